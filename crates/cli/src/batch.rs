@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use indicatif::ProgressBar;
-use skep::Error;
-use skep::batch::{Batch, Jobs};
+use skep_grade::batch::{Batch, Jobs};
+use skep_run::Error;
 
 use crate::options::{self, Options};
 use crate::terminal::say;

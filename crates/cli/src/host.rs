@@ -16,7 +16,7 @@ struct PluginOptions {
 }
 
 pub fn main() -> ExitCode {
-    match skep::plugin::java::serve(&options::skep(), parse) {
+    match skep_plugin::java::serve(&options::skep(), parse) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             say(error);
@@ -25,11 +25,11 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn parse(words: Vec<String>) -> Result<skep::Options, skep::Error> {
+fn parse(words: Vec<String>) -> Result<skep_run::Options, skep_run::Error> {
     let usage = |error: clap::Error| {
         let text = error.to_string();
         let cause = text.split("\nUsage:").next().unwrap_or_default().trim_start_matches("error: ");
-        skep::Error::Usage(cause.trim_end().into())
+        skep_run::Error::Usage(cause.trim_end().into())
     };
     PluginOptions::try_parse_from(words).map_err(usage)?.options.resolve()
 }

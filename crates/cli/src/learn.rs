@@ -4,9 +4,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use skep::policy::Policy;
-use skep::policy::document::Document;
-use skep::{Error, Report};
+use skep_run::policy::Policy;
+use skep_run::policy::document::Document;
+use skep_run::{Error, Report};
 
 use crate::run::{self, RunArgs};
 use crate::terminal::say;

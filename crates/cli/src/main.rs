@@ -80,7 +80,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    skep::serve_if_helper();
+    skep_run::serve_if_helper();
     match parse(std::env::args_os().collect()) {
         Command::Run(args) => run::run(args),
         Command::Exec(args) => run::exec(args),

@@ -5,9 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use skep::policy::net::{Listen, NetGrant};
-use skep::policy::{Policy, java, units};
-use skep::{Isolation, JavaOptions, Skep};
+use skep_run::policy::net::{Listen, NetGrant};
+use skep_run::policy::{Policy, java};
+use skep_run::{Isolation, JavaOptions, Runner};
+use skep_text::units;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -153,7 +154,7 @@ impl Options {
         self.cell.code_base.get_or_insert_with(|| code.to_string_lossy().into());
     }
 
-    pub fn resolve(self) -> Result<skep::Options, skep::Error> {
+    pub fn resolve(self) -> Result<skep_run::Options, skep_run::Error> {
         let java = self.java;
         let mut options = self.cell.resolve_with(&java.properties)?;
         options.policy.deny_code.extend(java.deny);
@@ -174,17 +175,17 @@ impl Options {
             jvm_options: prefixed.chain(stack).chain(java.jvm_option).collect(),
             javac_options: java.javac_option,
         };
-        Ok(skep::Options { java, ..options })
+        Ok(skep_run::Options { java, ..options })
     }
 }
 
 impl CellOptions {
-    pub fn resolve(self) -> Result<skep::Options, skep::Error> {
+    pub fn resolve(self) -> Result<skep_run::Options, skep_run::Error> {
         self.resolve_with(&[])
     }
 
     /// `properties` are those of `-D`, which a SecurityManager policy may name.
-    fn resolve_with(self, properties: &[String]) -> Result<skep::Options, skep::Error> {
+    fn resolve_with(self, properties: &[String]) -> Result<skep_run::Options, skep_run::Error> {
         let context = java::Context::new(self.code_base, properties);
         let mut policy = self
             .policy
@@ -210,7 +211,7 @@ impl CellOptions {
         limits.output = self.output.or(limits.output);
         limits.threads = self.threads.or(limits.threads);
         limits.bandwidth = self.bandwidth.or(limits.bandwidth);
-        Ok(skep::Options {
+        Ok(skep_run::Options {
             policy,
             launch_directory: std::env::current_dir().ok(),
             cold: self.cold,
@@ -231,6 +232,6 @@ pub fn paths(lists: &[OsString]) -> Vec<PathBuf> {
 }
 
 /// The library, with this program as the host of its templates.
-pub fn skep() -> Skep {
-    Skep::with_binary(std::env::current_exe().unwrap_or("skep".into()))
+pub fn skep() -> Runner {
+    Runner::with_binary(std::env::current_exe().unwrap_or("skep".into()))
 }

@@ -8,8 +8,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use skep::gate::{self, Audience, Gate};
-use skep::{Control, Error, Input, Io, Job, Report, Status, Target};
+use skep_run::gate::{self, Audience, Gate};
+use skep_run::{Control, Error, Input, Io, Job, Report, Status, Target};
 
 use crate::options::{self, CellOptions, Options};
 use crate::terminal::say;
@@ -106,7 +106,7 @@ fn confined(job: &Job, io: Io, gate: gate::Options) -> Report {
 
 fn supervise(
     mut job: Job,
-    options: Result<skep::Options, Error>,
+    options: Result<skep_run::Options, Error>,
     files: Files,
     runner: Runner,
 ) -> ExitCode {

@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use skep::policy::{Policy, java, units};
-use skep::{JavaOptions, Options};
+use skep_run::policy::{Policy, java};
+use skep_run::{JavaOptions, Options};
 use skep_server::{Machine, Service};
+use skep_text::units;
 
 use crate::options;
 use crate::terminal::say;

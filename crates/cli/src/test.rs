@@ -7,13 +7,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
-use skep::grade::formats::{self, Csv, Format, Json, JunitXml};
-use skep::grade::{
-    self, Case, Comparison, Graded, Grader, Judge, Manifest, Selection, Settings, Submission,
-    Validator, Verdict,
+use skep_grade::formats::{self, Csv, Format, Json, JunitXml};
+use skep_grade::{
+    Case, Comparison, Graded, Grader, Judge, Manifest, Selection, Settings, Submission, Validator,
+    Verdict,
 };
-use skep::policy::units;
-use skep::{Error, Status};
+use skep_run::{Error, Status};
+use skep_text::units;
 
 use crate::options::{self, Options};
 use crate::terminal::say;
@@ -140,7 +140,9 @@ fn grade(args: Args) -> Result<u8, Error> {
     if let Some(folder) = &args.each {
         let mut notes = Vec::new();
         submissions.extend(
-            grade::submissions_in(folder, &own, &mut notes)?.into_iter().map(|path| vec![path]),
+            skep_grade::submissions_in(folder, &own, &mut notes)?
+                .into_iter()
+                .map(|path| vec![path]),
         );
         notes.iter().for_each(say);
     }
@@ -158,7 +160,7 @@ fn grade(args: Args) -> Result<u8, Error> {
             .unwrap_or_default(),
         selection: Selection { include, exclude, tags, run_disabled },
         manifest: manifest.as_deref().map(Manifest::read).transpose()?.unwrap_or_default(),
-        total_time: args.total_time.unwrap_or(grade::DEFAULT_TOTAL_TIME),
+        total_time: args.total_time.unwrap_or(skep_grade::DEFAULT_TOTAL_TIME),
         jobs: args.jobs.map_or_else(cores, usize::from),
         main_class: args.judging.main.clone(),
     };

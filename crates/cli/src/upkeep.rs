@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use skep::doctor::{self, Verdict};
+use skep_run::doctor::{self, Verdict};
 
 use crate::options::{self, Options};
 use crate::terminal::say;
@@ -19,7 +19,7 @@ pub struct DoctorArgs {
 }
 
 pub fn warm(options: Options) -> ExitCode {
-    match options.resolve().and_then(|options| options::skep().warm_all(&options)) {
+    match options.resolve().and_then(|options| skep_grade::warm_all(&options::skep(), &options)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             say(error);
@@ -34,7 +34,7 @@ pub fn stop() -> ExitCode {
 }
 
 pub fn doctor(args: DoctorArgs) -> ExitCode {
-    let mut options = skep::Options::default();
+    let mut options = skep_run::Options::default();
     (options.java.home, options.isolation) = (args.java, args.walls.isolation());
     let mut code = ExitCode::SUCCESS;
     doctor::examine(&options::skep(), &options, |finding| {

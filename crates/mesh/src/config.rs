@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize};
-use skep::policy::units;
+use skep_text::units;
 
 use crate::text::{self, Format};
 use crate::{Error, Name, PublicKey, SecretKey, limits};
@@ -103,7 +103,7 @@ pub(crate) struct User(pub u32);
 pub fn default_folder() -> Option<PathBuf> {
     let named = std::env::var_os("SKEP_NODE").filter(|folder| !folder.is_empty());
     // If `init` were the first to make the data folder, other users could enter it.
-    let data = || skep::data_folder().inspect(|folder| drop(skep::make_private(folder)));
+    let data = || skep_run::data_folder().inspect(|folder| drop(skep_run::make_private(folder)));
     named.map(PathBuf::from).or_else(|| Some(data()?.join("node")))
 }
 

@@ -32,10 +32,10 @@ impl Error {
     }
 }
 
-impl From<skep::Error> for Error {
-    fn from(error: skep::Error) -> Self {
+impl From<skep_run::Error> for Error {
+    fn from(error: skep_run::Error) -> Self {
         match error {
-            skep::Error::Failed(why) => Self::Failed(why),
+            skep_run::Error::Failed(why) => Self::Failed(why),
             other => Self::Invalid(other.to_string()),
         }
     }

@@ -34,8 +34,8 @@ const SECRET: &str = "ed25519-private/";
 impl SecretKey {
     /// Where a signer's key is kept unless the user names another file. No guest can see it there.
     pub fn signers_file() -> Result<PathBuf, Error> {
-        let folder = skep::data_folder().ok_or(Error::Invalid("name the key's file".into()))?;
-        skep::make_private(&folder).map_err(Error::at("create", &folder))?;
+        let folder = skep_run::data_folder().ok_or(Error::Invalid("name the key's file".into()))?;
+        skep_run::make_private(&folder).map_err(Error::at("create", &folder))?;
         Ok(folder.join("signer.key"))
     }
 

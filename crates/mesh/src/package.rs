@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use skep::{Code, Control, Options, Role, Skep, Source};
+use skep_run::{Code, Control, Options, Role, Runner, Source};
 
 use crate::manifest::{self, CapsuleType, Class, Manifest, Part};
 use crate::text::{self, Format};
@@ -43,7 +43,7 @@ pub fn create(folder: &Path) -> Result<(), Error> {
 }
 
 /// Compiles a protocol and its companions, in a cell. The same sources and JDK give the same jar.
-pub fn pack(skep: &Skep, folder: &Path, java: Option<PathBuf>) -> Result<Packed, Error> {
+pub fn pack(skep: &Runner, folder: &Path, java: Option<PathBuf>) -> Result<Packed, Error> {
     let mut packer = Packer::default();
     let version = packer.add(Some(folder), 0)?;
     let compiled = compile(skep, &packer.sources, java)?;
@@ -63,7 +63,7 @@ pub fn pack(skep: &Skep, folder: &Path, java: Option<PathBuf>) -> Result<Packed,
 }
 
 /// The authors' API, Pathfinder and the session client: for an editor, or an application's class path.
-pub fn library(skep: &Skep, java: Option<PathBuf>) -> Result<Vec<u8>, Error> {
+pub fn library(skep: &Runner, java: Option<PathBuf>) -> Result<Vec<u8>, Error> {
     let mut packer = Packer::default();
     packer.add(None, 0)?;
     let client = include_str!("../../../java/session/skep/mesh/NodeSession.java");
@@ -209,16 +209,16 @@ fn api() -> Vec<(String, Vec<u8>)> {
 }
 
 fn compile(
-    skep: &Skep,
+    skep: &Runner,
     sources: &[Source],
     java: Option<PathBuf>,
-) -> Result<skep::Compiled, Error> {
+) -> Result<skep_run::Compiled, Error> {
     let mut options = Options::default();
     options.java.home = java;
     // Any node's JDK can run the result. Concatenation by `invokedynamic` would slow each start.
     options.java.javac_options =
         ["--release 17", "-XDstringConcat=inline"].map(String::from).into();
-    let class_path = Code { parts: vec![skep::Part::Files(api())] };
+    let class_path = Code { parts: vec![skep_run::Part::Files(api())] };
     let control = Control::new().map_err(Error::doing("make a pipe"))?;
     Ok(skep.compile(sources, &class_path, &options, &control)?)
 }

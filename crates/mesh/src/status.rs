@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use skep::policy::units::show_size;
+use skep_text::units::show_size;
 
 use crate::config::Limits;
 use crate::{Hash, Name, PublicKey, rough};

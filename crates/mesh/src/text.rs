@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize};
-use skep::policy::{PolicyError, units};
+use skep_run::policy::PolicyError;
+use skep_text::units;
 
 use crate::{Error, limits};
 

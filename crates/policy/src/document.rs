@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
+use crate::Limits;
 use crate::net::{Listen, NetGrant};
 use crate::rule::tables::{EventTable, LookupTable, MonitorTable, Placed, RuleTable};
-use crate::{Limits, units};
+use skep_text::units;
 
 /// The version of the file format that this program reads and writes.
 pub const VERSION: u32 = 1;

@@ -7,7 +7,6 @@ mod file;
 pub mod java;
 pub mod net;
 pub mod rule;
-pub mod units;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use skep::policy::PolicyError;
+use skep_run::policy::PolicyError;
 
 use crate::Error;
 use crate::languages::{self, Language};

@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
-use skep::Skep;
+use skep_run::Runner;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use config::Config;
@@ -37,9 +37,9 @@ use tokens::Tokens;
 
 /// What a server and a worker both need in order to run jobs.
 pub struct Machine {
-    pub skep: Skep,
+    pub skep: Runner,
     /// The ceiling of every job.
-    pub options: skep::Options,
+    pub options: skep_run::Options,
     /// A TOML file of tokens, languages and NATS credentials.
     pub config: Option<PathBuf>,
     /// How many jobs run at once. By default, one for each core.
@@ -70,9 +70,9 @@ pub struct Error(String);
 /// Serves until SIGTERM or SIGINT, and then until the accepted jobs are done.
 pub fn serve(mut machine: Machine, service: Service) -> Result<(), Error> {
     let config = machine.read_config()?;
-    let data = service.data.or_else(|| Some(skep::data_folder()?.join("server")));
+    let data = service.data.or_else(|| Some(skep_run::data_folder()?.join("server")));
     let data = data.ok_or(Error("there is no home folder; name a folder with --data".into()))?;
-    let data = skep::make_private(&data)
+    let data = skep_run::make_private(&data)
         .and_then(|()| data.canonicalize())
         .map_err(Error::doing(format!("make the data folder {data:?}")))?;
     machine.skep.hide(data.clone());

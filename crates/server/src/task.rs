@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use serde_json::{Map, Value};
-use skep::{Report, Status};
+use skep_run::{Report, Status};
 
 use crate::limits;
 
@@ -158,7 +158,7 @@ impl Kind {
 
 impl Outcome {
     pub fn cancelled() -> Self {
-        let mut report = Report::from(skep::Error::Interrupted(9));
+        let mut report = Report::from(skep_run::Error::Interrupted(9));
         report.message = Some("the job was cancelled".into());
         Self { cancelled: true, ..report.into() }
     }
@@ -174,7 +174,7 @@ impl Outcome {
 
     /// As the commands that test and check: code 0 if all is well, and 1 for findings.
     pub fn of_judgement(is_well: bool, name: &str, details: Value) -> Self {
-        let mut outcome = Self::from(skep::Error::Failed(String::new()));
+        let mut outcome = Self::from(skep_run::Error::Failed(String::new()));
         let report = &mut outcome.report;
         report.status = if is_well { Status::Ok } else { Status::Exit };
         (report.exit_code, report.message) = (Some((!is_well).into()), None);
@@ -202,8 +202,8 @@ impl From<Report> for Outcome {
     }
 }
 
-impl From<skep::Error> for Outcome {
-    fn from(error: skep::Error) -> Self {
+impl From<skep_run::Error> for Outcome {
+    fn from(error: skep_run::Error) -> Self {
         Report::from(error).into()
     }
 }

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use skep::channel::Channel;
 use skep_cell::view::loader;
+use skep_run::channel::Channel;
 
 use super::saved;
 

@@ -1,6 +1,6 @@
 //! What students and courses hand to the grader.
 
-use skep::grade::{Comparison, fuzz};
+use skep_grade::{Comparison, fuzz};
 
 use super::{halves, parts, saved, text};
 
@@ -34,5 +34,5 @@ pub fn compare(input: &[u8]) {
 /// Jobs, and the results so far.
 pub fn batch(input: &[u8]) {
     let (jobs, results) = halves(input);
-    skep::batch::fuzz::jobs(jobs, &saved("results.jsonl", results));
+    skep_grade::batch::fuzz::jobs(jobs, &saved("results.jsonl", results));
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use skep_policy::document::Document;
 use skep_policy::java::{Context, Import};
 use skep_policy::net::{Listen, NetGrant};
-use skep_policy::units;
+use skep_text::units;
 
 use super::{saved, scratch, text};
 

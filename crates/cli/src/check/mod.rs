@@ -72,7 +72,7 @@ struct Session {
 
 impl Session {
     fn run(&mut self, args: Args) -> Result<(), Box<dyn Error>> {
-        let platform = Platform::open(&skep::Jdk::find(args.java.as_deref())?.home)?;
+        let platform = Platform::open(&skep_run::Jdk::find(args.java.as_deref())?.home)?;
         let class_path = paths(&args.class_path);
         if args.verdicts {
             let judge = Judge::new(&platform, &class_path)?;

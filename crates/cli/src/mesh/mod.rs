@@ -30,9 +30,9 @@ impl Folder {
     }
 }
 
-fn skep() -> Result<skep::Skep, Error> {
+fn skep() -> Result<skep_run::Runner, Error> {
     let binary = std::env::current_exe().map_err(|error| Error::Failed(error.to_string()))?;
-    Ok(skep::Skep::with_binary(binary))
+    Ok(skep_run::Runner::with_binary(binary))
 }
 
 fn print(text: impl Display) -> Result<(), Error> {

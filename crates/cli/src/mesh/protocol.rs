@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use skep_mesh::{Error, Grants, Hash, Name, Revocation, SecretKey, Token, package};
-use skep_policy::units;
+use skep_text::units;
 
 use super::{Folder, exit, print, skep};
 use crate::terminal::say;

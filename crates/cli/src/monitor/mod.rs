@@ -47,7 +47,7 @@ pub struct Args {
     #[arg(long)]
     open_end: bool,
     /// Stop if the monitor must remember more than this
-    #[arg(long, value_name = "SIZE", default_value = "4G", value_parser = skep_policy::units::size)]
+    #[arg(long, value_name = "SIZE", default_value = "4G", value_parser = skep_text::units::size)]
     memory: u64,
 }
 

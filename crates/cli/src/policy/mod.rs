@@ -4,8 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use skep::policy::Policy;
-use skep::policy::java::{Context, Import};
+use skep_run::policy::Policy;
+use skep_run::policy::java::{Context, Import};
 
 use crate::terminal::say;
 
@@ -28,7 +28,7 @@ pub enum Command {
 
 pub fn main(command: Command) -> ExitCode {
     let text = match command {
-        Command::Signature => Ok(skep::gate::SIGNATURE.into()),
+        Command::Signature => Ok(skep_run::gate::SIGNATURE.into()),
         Command::Import { code_base, properties, file } => {
             Import::read(&file, &Context::new(code_base, &properties)).map(|import| {
                 import.findings.iter().for_each(say);
@@ -49,9 +49,9 @@ pub fn main(command: Command) -> ExitCode {
     printed.inspect_err(|message| say(message)).map_or(2.into(), |()| ExitCode::SUCCESS)
 }
 
-pub fn load(file: &Path, context: &Context) -> Result<Policy, skep::Error> {
+pub fn load(file: &Path, context: &Context) -> Result<Policy, skep_run::Error> {
     let loaded =
-        Policy::load(file, context).map_err(|error| skep::Error::Usage(error.to_string()))?;
+        Policy::load(file, context).map_err(|error| skep_run::Error::Usage(error.to_string()))?;
     loaded.losses.iter().for_each(|loss| say(format_args!("{file:?}, {loss}")));
     Ok(loaded.policy)
 }

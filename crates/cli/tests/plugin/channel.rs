@@ -2,8 +2,9 @@
 
 use std::io::{sink, stderr};
 
-use skep::channel::{Channel, Error};
-use skep::{Job, Role, Session, Skep, Source, Status, Target};
+use skep::{Job, Role, Skep, Source, Status, Target};
+use skep_run::Session;
+use skep_run::channel::{Channel, Error};
 
 use crate::support::{self, JDKS, WARM, Way};
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use skep::Options;
+use skep_run::Options;
 
 use super::Node;
 use crate::config::{Config, Limits, Signer};

@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use skep::channel::{Channel, Sender};
-use skep::gate::{self, Gate};
-use skep::{Control, Denial, Job, Report, Role, Status, Target};
+use skep_run::channel::{Channel, Sender};
+use skep_run::gate::{self, Gate};
+use skep_run::{Control, Denial, Job, Report, Role, Status, Target};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Node;

@@ -24,7 +24,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use skep::{Role, Skep};
+use skep_run::{Role, Runner};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::{LocalSet, spawn_blocking, spawn_local};
@@ -43,7 +43,7 @@ const KEEP_WARM: Duration = Duration::from_secs(300);
 
 /// Runs the node in `folder` until the process is interrupted or terminated. `say` is given each
 /// line of the log. With `cold`, it keeps no template.
-pub fn run(folder: &Path, skep: Skep, cold: bool, say: fn(&str)) -> Result<(), Error> {
+pub fn run(folder: &Path, skep: Runner, cold: bool, say: fn(&str)) -> Result<(), Error> {
     let folder =
         folder.canonicalize().ok().filter(|folder| folder.join(config::FILE).exists()).ok_or_else(
             || {
@@ -72,7 +72,7 @@ pub fn run(folder: &Path, skep: Skep, cold: bool, say: fn(&str)) -> Result<(), E
 struct Node {
     config: Config,
     key: PublicKey,
-    skep: Skep,
+    skep: Runner,
     cold: bool,
     keys: capabilities::Keys,
     /// One for each neighbour, in the configuration's order.
@@ -125,7 +125,7 @@ impl Node {
     fn new(
         folder: &Path,
         key: PublicKey,
-        mut skep: Skep,
+        mut skep: Runner,
         cold: bool,
         say: fn(&str),
         denials: mpsc::Sender<(Name, String)>,
@@ -138,7 +138,7 @@ impl Node {
             )));
         }
         if !config.signers.is_empty() {
-            skep::Jdk::find(config.java.as_deref()).map_err(skep::Error::from)?;
+            skep_run::Jdk::find(config.java.as_deref()).map_err(skep_run::Error::from)?;
         }
         capabilities::check_files(&config, folder)?;
         let keys = capabilities::load_keys(&config, key)?;

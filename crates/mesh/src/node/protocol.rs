@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::time::Duration;
 
-use skep::{Code, Control, Part};
+use skep_run::{Code, Control, Part};
 use tokio::sync::Notify;
 
 use super::capabilities::Capabilities;

@@ -55,7 +55,7 @@ const STATE: &str = "state.json";
 impl Store {
     pub fn open(node_folder: &Path, say: fn(&str)) -> Result<Self, Error> {
         let folder = node_folder.join("store");
-        let lock = skep::make_private(&folder).and_then(|()| File::open(&folder));
+        let lock = skep_run::make_private(&folder).and_then(|()| File::open(&folder));
         let lock = lock.map_err(Error::at("open", &folder))?;
         lock.try_lock().map_err(|_| {
             Error::Invalid(format!("the node in {node_folder:?} is running already"))

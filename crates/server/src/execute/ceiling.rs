@@ -1,7 +1,8 @@
 //! What a request may change: it lowers limits, and picks options from two short lists.
 
-use skep::Options;
-use skep::policy::{Limits, units};
+use skep_run::Options;
+use skep_run::policy::Limits;
+use skep_text::units;
 
 use crate::limits;
 use crate::task::{Task, Wanted};

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use skep::files::Folder;
-use skep::{Code, Error, Jdk, Part};
 use skep_class::Platform;
 use skep_class::check::{Checker, Severity};
+use skep_run::files::Folder;
+use skep_run::{Code, Error, Jdk, Part};
 
 use super::Attempt;
 use crate::task::Outcome;
@@ -17,7 +17,8 @@ impl Attempt<'_> {
     pub(super) fn check(&mut self) -> Result<Outcome, Error> {
         let code = self.code()?;
         let failed = |error: io::Error| Error::Failed(format!("cannot lay out the code: {error}"));
-        let cache = skep::cache_folder().filter(|folder| skep::make_private(folder).is_ok());
+        let cache =
+            skep_run::cache_folder().filter(|folder| skep_run::make_private(folder).is_ok());
         // No guest sees the cache folder, whatever it is granted.
         let cache = cache.ok_or(Error::Failed("there is no cache folder to work in".into()))?;
         let folder = tempfile::Builder::new().prefix("check").tempdir_in(cache).map_err(failed)?;

@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use skep::Status;
-use skep::files::{Folder, Kind};
+use skep_run::Status;
+use skep_run::files::{Folder, Kind};
 
 use crate::limits;
 use crate::task::{Files, Outcome};

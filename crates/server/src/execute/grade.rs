@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use skep::grade::{
+use skep_grade::{
     self, Case, Comparison, Content, Graded, Grader, Judge, Settings, Submission, Verdict,
 };
-use skep::{Error, Status};
+use skep_run::{Error, Status};
 
 use super::{Attempt, collect};
 use crate::lock;
@@ -128,6 +128,6 @@ fn listing(graded: &Graded) -> String {
     text + &format!("{passed} passed, {failed} failed\n")
 }
 
-fn copy(files: &Files) -> grade::Files {
+fn copy(files: &Files) -> skep_grade::Files {
     files.iter().map(|(path, bytes)| (path.clone(), bytes.to_vec())).collect()
 }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use skep::{Code, Error, Job, Part, Source, Target};
 use skep_class::Outline;
+use skep_run::{Code, Error, Job, Part, Source, Target};
 
 use super::{Attempt, Built};
 use crate::task::{Compilation, Files};

@@ -15,10 +15,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use skep::gate::{self, Gate, Moment};
-use skep::grade::Cancel;
-use skep::policy::Limits;
-use skep::{Control, Error, Input, Io, Job, Options, Report, Skep, Status};
+use skep_grade::Cancel;
+use skep_run::gate::{self, Gate, Moment};
+use skep_run::policy::Limits;
+use skep_run::{Control, Error, Input, Io, Job, Options, Report, Runner, Status};
 
 use crate::languages::{JAVA, JUNIT, Language, Languages};
 use crate::task::{Compilation, Files, Kind, Outcome, Task, Wanted};
@@ -31,7 +31,7 @@ const REWARM: Duration = Duration::from_secs(120);
 pub type Tap = dyn Fn(usize, &[u8]) + Send + Sync;
 
 pub struct Executor {
-    skep: Skep,
+    skep: Runner,
     options: Options,
     /// The limits as the operator gave them, without the server's defaults.
     pub policy_limits: Limits,
@@ -177,7 +177,7 @@ impl Executor {
             task.limits.file_size.filter(|_| outcome.report.status == Status::OutputLimit)
             && outcome.report.message.as_ref().is_some_and(|it| it.contains("disk limit"))
         {
-            let size = skep::policy::units::show_size(size);
+            let size = skep_text::units::show_size(size);
             outcome.report.message = Some(format!(
                 "the guest reached its limit of {size} for a file, or its disk limit"
             ));
@@ -220,7 +220,7 @@ impl Attempt<'_> {
     }
 
     /// A job with all that does not depend on the language.
-    fn job(&self, target: skep::Target) -> Job {
+    fn job(&self, target: skep_run::Target) -> Job {
         Job {
             args: self.task.args.iter().map(Into::into).collect(),
             options: self.options.clone(),

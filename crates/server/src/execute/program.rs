@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use skep::policy::{Limits, Policy};
-use skep::{Error, Io, Job, Status, Target};
+use skep_run::policy::{Limits, Policy};
+use skep_run::{Error, Io, Job, Status, Target};
 
 use super::{Attempt, Built, collect};
 use crate::languages::{Language, PATH};

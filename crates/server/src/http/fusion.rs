@@ -14,8 +14,8 @@ use axum::{Json, Router};
 use base64::Engine;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use skep::Status;
-use skep::grade::file_name_for;
+use skep_grade::file_name_for;
+use skep_run::Status;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::body::{self, BASE64, Body};

@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 use std::sync::LazyLock;
 
-use skep::Skep;
+use skep_run::Runner;
 
 use super::body::Body;
 use super::v1::request::{Request, Verb};
@@ -15,7 +15,7 @@ use crate::{Machine, languages};
 
 /// It is never asked to run anything.
 static EXECUTOR: LazyLock<Executor> = LazyLock::new(|| {
-    let (skep, options) = (Skep::with_binary("skep".into()), skep::Options::default());
+    let (skep, options) = (Runner::with_binary("skep".into()), skep_run::Options::default());
     let machine = Machine { skep, options, config: None, slots: None };
     Executor::new(machine, languages::table(Vec::new(), false))
 });

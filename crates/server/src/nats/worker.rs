@@ -77,8 +77,10 @@ async fn carry_out(link: &Link, executor: &Arc<Executor>, message: &Message) -> 
     };
     let outcome = match message.info()?.delivered {
         ..=MOST_DELIVERIES => run(link, executor, &order).await?,
-        _ => skep::Error::Failed(format!("{MOST_DELIVERIES} workers took this job, and were lost"))
-            .into(),
+        _ => skep_run::Error::Failed(format!(
+            "{MOST_DELIVERIES} workers took this job, and were lost"
+        ))
+        .into(),
     };
     link.send(format!("{RESULTS}.{}", order.server), &(&order.job, &outcome)).await?;
     log::info(

@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use base64::Engine;
 use serde_json::{Map, Value, json};
-use skep::Status;
+use skep_run::Status;
 
 use super::input::{FLAGS, Fields};
 use crate::http::body::BASE64;

@@ -13,7 +13,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use base64::Engine;
 use serde_json::{Value, json};
-use skep::policy::units;
+use skep_text::units;
 
 use super::body::{BASE64, Body};
 use super::{App, Caller, Failure, Reply, Shared};

@@ -5,8 +5,8 @@ use std::fmt::Display;
 
 use serde::Deserialize;
 use serde_json::Value;
-use skep::grade::{file_name_for, main_class_in};
-use skep::policy::units::{self, UnitError, show_duration, show_size};
+use skep_grade::{file_name_for, main_class_in};
+use skep_text::units::{self, UnitError, show_duration, show_size};
 
 use crate::execute::Executor;
 use crate::http::{Failure, Reply, body};

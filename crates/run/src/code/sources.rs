@@ -1,0 +1,122 @@
+//! Reads a target from disk: a source file, a jar, or a folder.
+
+use std::fs::File;
+use std::path::Path;
+
+use super::{Loader, Part};
+use crate::Error;
+
+/// A Java source file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    /// The path by which messages name it.
+    pub name: String,
+    pub text: String,
+}
+
+/// What a target holds that is not yet code.
+#[derive(Default)]
+pub struct Loaded {
+    pub sources: Vec<Source>,
+    /// The other files of a source folder, which join the compiled classes.
+    pub resources: Vec<(String, Vec<u8>)>,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into() }
+    }
+
+    /// Decodes a file, which must be UTF-8.
+    pub fn decode(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
+        match String::from_utf8(bytes) {
+            Ok(text) => Ok(Self { name, text }),
+            Err(error) => {
+                let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+                let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+                let name = name.escape_debug();
+                Err(Error::Compile(format!(
+                    "{name}:{line}: error: this file is not UTF-8; save it as UTF-8\n1 error\n"
+                )))
+            }
+        }
+    }
+}
+
+/// Reads the target that the user calls `name`. What is already compiled goes into `loader`.
+pub fn load(name: &Path, path: &Path, loader: &mut Loader) -> Result<Loaded, Error> {
+    let mut loaded = Loaded::default();
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    if !path.metadata().map_err(Error::reading(name))?.is_dir() {
+        if has_extension(path, "jar") || has_extension(path, "war") {
+            return loader.add_jar(path, None).map(|()| loaded);
+        }
+        let bytes =
+            File::open(path).and_then(|file| loader.read(file)).map_err(Error::reading(name))?;
+        if has_extension(path, "java") {
+            loaded.sources.push(Source::decode(text(&name.with_extension("java")), bytes)?);
+        } else if let Some(class) = skep_class::Outline::of(&bytes) {
+            let files = with_nested(path, &class.name.replace('.', "/"), bytes, loader)?;
+            loader.parts.push(Part::Files(files));
+        } else if skep_class::Jar::new(&bytes[..]).is_ok() {
+            loader.add_jar(path, None)?;
+        } else {
+            let remedy = "run other programs with `skep exec`";
+            return Err(Error::Usage(format!(
+                "{name:?} is not a Java source, class, jar or folder\n{remedy}"
+            )));
+        }
+        return Ok(loaded);
+    }
+    let maven = ["src/main/java", "src/main/resources"];
+    let roots = if path.join(maven[0]).is_dir() { &maven[..] } else { &[""] };
+    let real = path.canonicalize().map_err(Error::reading(name))?;
+    for root in roots
+        .iter()
+        .filter(|root| real.join(root).canonicalize().is_ok_and(|root| root.starts_with(&real)))
+    {
+        for (file, bytes) in loader.read_folder(&path.join(root), is_content)? {
+            if !file.ends_with(".java") {
+                loaded.resources.push((file, bytes));
+            // The guest runs on the class path, where a module's declaration has no effect.
+            } else if !file.ends_with("module-info.java") {
+                loaded.sources.push(Source::decode(text(&name.join(root).join(file)), bytes)?);
+            }
+        }
+    }
+    if loaded.sources.is_empty() {
+        loader.parts.push(Part::Files(std::mem::take(&mut loaded.resources)));
+    }
+    Ok(loaded)
+}
+
+/// The class of the internal name `name`, and the classes nested in it, whose files lie beside it.
+fn with_nested(
+    path: &Path,
+    name: &str,
+    bytes: Vec<u8>,
+    loader: &mut Loader,
+) -> Result<Vec<(String, Vec<u8>)>, Error> {
+    let (package, simple) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
+    let start = format!("{simple}$");
+    let has_nested = memchr::memmem::find(&bytes, start.as_bytes()).is_some();
+    let mut files = vec![(format!("{name}.class"), bytes)];
+    if has_nested {
+        let is_nested = |file: &Path| {
+            has_extension(file, "class") && file.to_string_lossy().starts_with(&start)
+        };
+        let nested = loader.read_folder(path.parent().unwrap_or(path), is_nested)?;
+        files.extend(nested.into_iter().map(|(file, bytes)| (format!("{package}{file}"), bytes)));
+    }
+    Ok(files)
+}
+
+/// Version control and archivers leave files that are no part of the program.
+fn is_content(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    !name.starts_with('.') && name != "__MACOSX"
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}

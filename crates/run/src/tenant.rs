@@ -1,0 +1,112 @@
+//! What can live in a template, and how the `skep` binary becomes a keeper or a template.
+
+use serde::{Deserialize, Serialize};
+use skep_cell::template::{self, Template};
+use skep_cell::view::Base;
+use skep_cell::{Cell, Control, Plan, keeper, program};
+use skep_jvm::{Role, Spec};
+
+use crate::{Error, Runner, code, doctor};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Tenant {
+    Program,
+    Jvm(Spec),
+}
+
+/// If skep started this process as one of its helpers, does that work and never returns. The
+/// `skep` binary calls it first in `main`.
+pub fn serve_if_helper() {
+    match std::env::args_os().nth(1).as_ref().and_then(|argument| argument.to_str()) {
+        Some(keeper::ARGUMENT) => {
+            keeper::main(|description| Ok(Tenant::decode(description)?.base()))
+        }
+        Some(template::ARGUMENT) => {
+            let template = Template::start();
+            match Tenant::decode(&template.tenant) {
+                Ok(Tenant::Program) => program::host(&template),
+                Ok(Tenant::Jvm(spec)) => {
+                    let libs = if template.is_warm {
+                        code::with_dependencies(&spec.libs)
+                    } else {
+                        Vec::new()
+                    };
+                    skep_jvm::host(&template, spec, libs)
+                }
+                Err(error) => template.fail(error),
+            }
+        }
+        Some(doctor::PROBE) => doctor::probe(),
+        _ => {}
+    }
+}
+
+impl Runner {
+    /// With `thorough`, the cell's processes are gone by the time that its run returns.
+    pub(crate) fn claim(
+        &self,
+        tenant: &Tenant,
+        plan: &Plan,
+        control: &Control,
+        cold: bool,
+        thorough: bool,
+    ) -> Result<Cell, Error> {
+        let is_cold = cold || tenant.obstacle_to_forking().is_some();
+        Ok(match is_cold {
+            true => self.keepers.claim_cold(&tenant.encode()?, plan, control),
+            false => self.keepers.claim(&tenant.encode()?, plan, control, thorough),
+        }?)
+    }
+
+    pub(crate) fn warm_tenant(&self, tenant: &Tenant, plan: &Plan) -> Result<(), Error> {
+        if let Some(option) = tenant.obstacle_to_forking() {
+            return Err(Error::Usage(format!(
+                "a JVM with {option:?} is not forked, so such jobs start cold"
+            )));
+        }
+        Ok(self.keepers.warm(&tenant.encode()?, plan)?)
+    }
+}
+
+impl Tenant {
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    fn encode(&self) -> Result<skep_cell::Tenant, Error> {
+        let description = postcard::to_stdvec(&(Self::VERSION, self));
+        let description = description
+            .map_err(|_| Error::Usage("the path of the JDK or of a library is not UTF-8".into()))?;
+        let files = match self {
+            Self::Program => Vec::new(),
+            Self::Jvm(spec) => {
+                spec.jdk.landmarks().into_iter().chain(spec.libs.iter().cloned()).collect()
+            }
+        };
+        Ok(skep_cell::Tenant { description, files })
+    }
+
+    fn decode(description: &[u8]) -> Result<Self, skep_cell::Error> {
+        match postcard::from_bytes(description) {
+            Ok((Self::VERSION, tenant)) => Ok(tenant),
+            _ => Err(skep_cell::Error::Refused(format!(
+                "the skep program is version {}, and its caller is not",
+                Self::VERSION
+            ))),
+        }
+    }
+
+    fn base(&self) -> Base {
+        let Self::Jvm(spec) = self else { return program::base() };
+        let (mut base, libs) =
+            (spec.jdk.base(spec.role != Role::Compile), code::with_dependencies(&spec.libs));
+        base.protected.extend(libs.iter().cloned());
+        base.read.extend(libs);
+        base
+    }
+
+    fn obstacle_to_forking(&self) -> Option<&str> {
+        match self {
+            Self::Program => None,
+            Self::Jvm(spec) => spec.obstacle_to_forking(),
+        }
+    }
+}
