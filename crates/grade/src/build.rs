@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
+use super::Files;
 use super::files::has_extension;
 use super::source::Outline;
-use super::{Files, Sitting};
+use crate::course::Grading;
 use skep_run::{Code, Error, Source};
 
 /// Where build tools and IDEs keep what goes to the root of the class path.
@@ -266,8 +267,8 @@ pub fn work_files(projects: &[&Project]) -> Vec<(PathBuf, Vec<u8>)> {
 
 /// Compiles the submission with the provided code, and then the tests, which those cannot see.
 /// A file with errors is dropped with all that depends on it, and the rest is compiled again.
-pub fn build(sitting: &Sitting, own: &[Unit], tests: &[Unit]) -> Result<Built, Error> {
-    let course = sitting.course;
+pub fn build(grading: &Grading, own: &[Unit], tests: &[Unit]) -> Result<Built, Error> {
+    let course = grading.course;
     let units: Vec<_> = own.iter().chain(&course.provided.units).chain(tests).collect();
     let first_test = units.len() - tests.len();
     let index: HashMap<_, _> =
@@ -295,7 +296,7 @@ pub fn build(sitting: &Sitting, own: &[Unit], tests: &[Unit]) -> Result<Built, E
         if !has_work {
             return Ok(built);
         }
-        let compiled = sitting.cancel.with_control(|control| {
+        let compiled = grading.cancel.with_control(|control| {
             course.skep.compile_in_stages(&stages, &Code::default(), &course.options, control)
         });
         match compiled {

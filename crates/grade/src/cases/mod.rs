@@ -2,18 +2,18 @@
 
 mod compare;
 mod folder;
+mod java;
 mod validator;
 
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use super::build::{self, Project};
 use super::files::has_extension;
-use super::{Course, DEFAULT_OUTPUT, Files, Graded, Sitting, Test, Verdict, Visibility, parallel};
+use super::{DEFAULT_OUTPUT, Files, Graded, Test, Verdict, Visibility, parallel};
+use crate::course::{Course, Grading};
 pub use compare::Comparison;
-use skep_run::{Code, Error, Input, Io, Job, Part, Status, Target};
+use skep_run::{Error, Input, Io, Job, Status};
 pub use validator::Validator;
 
 /// How much of a failed case's standard error is kept.
@@ -127,14 +127,14 @@ impl Suite {
         self.cases.len()
     }
 
-    pub fn grade(&self, sitting: &Sitting, files: Result<Files, Error>, graded: &mut Graded) {
-        let job = files.and_then(|files| self.prepare(sitting, files, graded));
-        let results = parallel::map(&self.cases, sitting.jobs, |(case, test)| {
+    pub fn grade(&self, grading: &Grading, files: Result<Files, Error>, graded: &mut Graded) {
+        let job = files.and_then(|files| self.prepare(grading, files, graded));
+        let results = parallel::map(&self.cases, grading.jobs, |(case, test)| {
             let mut test = test.clone();
             let ran = job
                 .as_ref()
                 .map_err(Error::clone)
-                .and_then(|job| self.run(sitting, job, case, &mut test));
+                .and_then(|job| self.run(grading, job, case, &mut test));
             let (verdict, message, is_cold) = ran.unwrap_or_else(|error| {
                 let (verdict, message) = Verdict::of_report(&error.into());
                 (verdict, message.lines().take(20).collect::<Vec<_>>().join("\n"), false)
@@ -150,71 +150,27 @@ impl Suite {
     /// The job that each case fills in.
     fn prepare(
         &self,
-        sitting: &Sitting,
+        grading: &Grading,
         mut files: Files,
         graded: &mut Graded,
     ) -> Result<Job, Error> {
-        let course = sitting.course;
         // The cases may lie in the very folder that is graded.
         files.retain(|(name, _)| {
             !["in", "out", "ans", "args"].iter().any(|kind| has_extension(name, kind))
                 || name.rsplit_once('.').is_none_or(|(stem, _)| !self.stems.contains(stem))
         });
-        let mut own = Project::new(files);
-        own.leave_out(&mut graded.notes, |unit| unit.is_own_test().then(|| build::OWN_TEST.into()));
-        own.defer_to(&[&course.provided], &mut graded.notes);
-        let mut driver = None;
-        let (code, stem) = match &own.resources[..] {
-            [(name, bytes)] if own.units.is_empty() && has_extension(name, "jar") => {
-                (Part::Jar { name: name.clone(), bytes: bytes.clone() }, None)
-            }
-            _ if own.units.is_empty() => {
-                return Err(Error::Compile("error: the submission has no Java source\n".into()));
-            }
-            _ => {
-                let built = build::build(sitting, &own.units, &[])?;
-                if let Some(errors) = built.errors.into_iter().flatten().next() {
-                    return Err(Error::Compile(if built.own_errors.is_empty() {
-                        errors
-                    } else {
-                        built.own_errors
-                    }));
-                }
-                graded.warm = built.warm;
-                let provided = Part::Files(built.classes[own.units.len()..].concat());
-                driver = Code { parts: vec![provided] }.find_main_class(None).ok();
-                let classes = built.classes.into_iter().flatten();
-                let files = build::last_of_each(
-                    own.class_path().chain(course.provided.class_path()).chain(classes),
-                );
-                let is_alone = own.units.len() + course.provided.units.len() == 1;
-                (Part::Files(files), is_alone.then(|| own.units[0].stem()))
-            }
-        };
-        let code = Code { parts: vec![code] };
-        let main_class = match &self.main_class {
-            Some(name) => Some(name.clone()),
-            None if code.manifest_main_class().is_some() => None,
-            // Of several main methods, the course's is the one that is meant.
-            None => Some(
-                code.find_main_class(stem)
-                    .or_else(|error| driver.ok_or_else(|| Error::Rejected(error.to_string())))?,
-            ),
-        };
-        let (files, options) =
-            (build::work_files(&[&own, &course.provided]), course.options.clone());
-        Ok(Job { main_class, files, options, ..Job::new(Target::Code(Arc::new(code))) })
+        java::job(grading, files, self.main_class.as_deref(), graded)
     }
 
     /// The verdict, the message, and whether the cell was cold.
     fn run(
         &self,
-        sitting: &Sitting,
+        grading: &Grading,
         job: &Job,
         case: &Case,
         test: &mut Test,
     ) -> Result<(Verdict, String, bool), Error> {
-        if let Some((status, message)) = sitting.interruption() {
+        if let Some((status, message)) = grading.interruption() {
             return Ok((Verdict::Ended(status), message, false));
         }
         let is_exact = matches!(self.judge, Judge::Compare(Comparison::Exact));
@@ -223,22 +179,22 @@ impl Suite {
         let mut job = Job { args: case.args.iter().map(Into::into).collect(), ..job.clone() };
         job.options.policy.limits.output.get_or_insert(DEFAULT_OUTPUT + 2 * expected.len() as u64);
         let (mut output, mut errors) = (Vec::new(), Vec::new());
-        let (report, judged) = sitting.cancel.with_control(|control| {
+        let (report, judged) = grading.cancel.with_control(|control| {
             let job = Job { control: Some(control.clone()), ..job };
             let mut play = |input: Input, output: &mut dyn Write| {
                 let io = Io { input, output, errors: &mut errors, merge: false };
-                sitting.course.skep.run(&job, io).report
+                grading.course.skep.run(&job, io).report
             };
             let report = match &self.judge {
                 Judge::Interactor(interactor) => {
-                    let talked = interactor.interact(sitting, [input, expected], control, play);
+                    let talked = interactor.interact(grading, [input, expected], control, play);
                     return talked.map_err(Error::doing("reach the interactor"));
                 }
                 _ => play(Input::Bytes(&input), &mut output),
             };
             let judged = match &self.judge {
                 Judge::Checker(checker) if report.status == Status::Ok => {
-                    Some(checker.check(sitting, [input, expected], &output))
+                    Some(checker.check(grading, [input, expected], &output))
                 }
                 Judge::Compare(comparison) if report.status == Status::Ok => {
                     let difference = comparison.check(&output, &expected).err();

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::Verdict;
+use crate::course::{Course, Grading};
 use crate::files::has_extension;
-use crate::{Course, Sitting, Verdict};
 use skep_run::code::{self, Loader};
 use skep_run::{Code, Control, Error, Input, Io, Job, Options, Part, Report, Status, Target};
 
@@ -93,14 +94,14 @@ impl io::Write for Unbroken {
 
 impl Ready {
     /// `files` are the case's input and answer.
-    pub fn check(&self, sitting: &Sitting, files: [Vec<u8>; 2], output: &[u8]) -> Judgement {
-        self.run(sitting, files, Input::Bytes(output), &mut io::sink())
+    pub fn check(&self, grading: &Grading, files: [Vec<u8>; 2], output: &[u8]) -> Judgement {
+        self.run(grading, files, Input::Bytes(output), &mut io::sink())
     }
 
     /// Joins it to the submission, which `play` runs under `guest` on the given input and output.
     pub fn interact(
         &self,
-        sitting: &Sitting,
+        grading: &Grading,
         files: [Vec<u8>; 2],
         guest: &Control,
         play: impl FnOnce(Input, &mut dyn io::Write) -> Report,
@@ -110,14 +111,14 @@ impl Ready {
         // If neither reads, each supervisor would wait for the other, though both cells have ended.
         for stream in [&to_guest, &to_judge] {
             stream.set_write_timeout(
-                sitting.course.options.policy.limits.time.filter(|time| !time.is_zero()),
+                grading.course.options.policy.limits.time.filter(|time| !time.is_zero()),
             )?;
         }
         std::thread::scope(|scope| {
             let judge = scope.spawn(move || {
                 let mut to_guest = Unbroken(Some(to_guest));
                 let judgement =
-                    self.run(sitting, files, Input::From(judge_input.as_fd()), &mut to_guest);
+                    self.run(grading, files, Input::From(judge_input.as_fd()), &mut to_guest);
                 let judged = Instant::now();
                 if judgement.verdict != Verdict::Passed {
                     guest.kill();
@@ -138,7 +139,7 @@ impl Ready {
 
     fn run(
         &self,
-        sitting: &Sitting,
+        grading: &Grading,
         [input, answer]: [Vec<u8>; 2],
         from: Input,
         to: &mut dyn io::Write,
@@ -146,9 +147,9 @@ impl Ready {
         let files = [("input", input), ("answer", answer), (MESSAGES[1], Vec::new())];
         let files = files.into_iter().map(|(name, bytes)| (name.into(), bytes)).collect();
         let mut errors = Vec::new();
-        let finished = sitting.cancel.with_control(|control| {
+        let finished = grading.cancel.with_control(|control| {
             let job = Job { files, control: Some(control.clone()), ..self.0.clone() };
-            Ok(sitting
+            Ok(grading
                 .course
                 .skep
                 .run(&job, Io { input: from, output: to, errors: &mut errors, merge: false }))

@@ -9,7 +9,8 @@ use skep_run::{Budget, Limit};
 
 use super::frame::{self, Heard, Parting};
 use super::tree::Tree;
-use crate::{DEFAULT_OUTPUT, Sitting, Verdict};
+use crate::course::Grading;
+use crate::{DEFAULT_OUTPUT, Verdict};
 use skep_run::milliseconds;
 use skep_run::{Code, Control, Error, Job, Part, Report, Role, Status, Target};
 
@@ -20,7 +21,7 @@ const EXTENSIONS: &str = "META-INF/services/org.junit.jupiter.api.extension.Exte
 
 /// Runs `job` until `tree` is settled, and returns whether every cell was warm. If no cell got as
 /// far as describing the tests, returns the verdict for them all.
-pub fn run(sitting: &Sitting, mut job: Job, tree: &mut Tree) -> Result<bool, (Verdict, String)> {
+pub fn run(grading: &Grading, mut job: Job, tree: &mut Tree) -> Result<bool, (Verdict, String)> {
     let limits = &mut job.options.policy.limits;
     limits.output.get_or_insert(DEFAULT_OUTPUT);
     let limits = *limits;
@@ -28,21 +29,21 @@ pub fn run(sitting: &Sitting, mut job: Job, tree: &mut Tree) -> Result<bool, (Ve
     job.options.policy.limits.time = limits.time.max(Some(TIME_TO_START));
     job.options.policy.limits.cpu = None;
     let budget = Budget { time: limits.time, cpu: limits.cpu };
-    let inspector = &sitting.course.inspector;
+    let inspector = &grading.course.inspector;
     job.keep_work = inspector.is_some();
     let (mut warm, mut is_first) = (true, true);
     loop {
-        if let Some((status, message)) = sitting.interruption() {
+        if let Some((status, message)) = grading.interruption() {
             tree.abandon(Verdict::Ended(status), &message);
             return if tree.is_planned { Ok(warm) } else { Err((Verdict::Ended(status), message)) };
         }
         let mut since = Instant::now();
-        let ran = sitting.cancel.with_control(|control| {
+        let ran = grading.cancel.with_control(|control| {
             let job = Job { control: Some(control.clone()), ..job.clone() };
-            let skep = &sitting.course.skep;
+            let skep = &grading.course.skep;
             let (session, channel) =
                 skep.start(job, Role::Test, MAX_FRAME_BYTES, io::sink(), io::sink())?;
-            let deadline = sitting.deadline;
+            let deadline = grading.deadline;
             let parting =
                 Talk { tree, control, budget, deadline, since: &mut since }.listen(channel);
             if matches!(parting, Parting::Nonsense) {

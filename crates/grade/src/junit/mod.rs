@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use super::build::{self, Built, Project, Unit};
 use super::source::{Class, Tag};
-use super::{Course, Files, Graded, Sitting, Submission, Test, Verdict, Visibility, parallel};
+use super::{Files, Graded, Submission, Test, Verdict, Visibility, parallel};
+use crate::course::{Course, Grading};
 use honesty::Honesty;
 pub(crate) use libraries::with_junit;
 use skep_run::{Code, Error, Job, Part, Report, Status, Target};
@@ -94,22 +95,22 @@ impl Suite {
         self.candidates.len()
     }
 
-    pub fn grade(&self, sitting: &Sitting, files: Result<Files, Error>, graded: &mut Graded) {
-        let prepared = files.and_then(|files| self.prepare(sitting, files, graded));
+    pub fn grade(&self, grading: &Grading, files: Result<Files, Error>, graded: &mut Graded) {
+        let prepared = files.and_then(|files| self.prepare(grading, files, graded));
         let ran = match &prepared {
             Ok((own, built)) => {
-                let run = |&candidate: &_| self.run(sitting, own, built, candidate);
-                parallel::map(&self.candidates, sitting.jobs, run)
+                let run = |&candidate: &_| self.run(grading, own, built, candidate);
+                parallel::map(&self.candidates, grading.jobs, run)
             }
             Err(error) => {
                 graded.fail(error.clone());
                 let (verdict, message) = Verdict::of_report(&Report::from(error.clone()));
-                let unrun = |&candidate: &_| self.unrun(sitting, candidate, verdict, &message);
+                let unrun = |&candidate: &_| self.unrun(grading, candidate, verdict, &message);
                 self.candidates.iter().map(unrun).collect()
             }
         };
         let methods: Option<Vec<_>> = ran.iter().map(|ran| ran.methods.as_ref()).collect();
-        let checked = methods.map(|all| sitting.course.scheme.check(all.iter().copied().flatten()));
+        let checked = methods.map(|all| grading.course.scheme.check(all.iter().copied().flatten()));
         graded.warm &= !ran.iter().any(|ran| ran.is_cold);
         graded.tests = ran.into_iter().flat_map(|ran| ran.results).collect();
         if let Some(Err(error)) = checked {
@@ -122,18 +123,18 @@ impl Suite {
 
     fn prepare(
         &self,
-        sitting: &Sitting,
+        grading: &Grading,
         files: Files,
         graded: &mut Graded,
     ) -> Result<(Project, Built), Error> {
-        let (course, mut own) = (sitting.course, Project::new(files));
+        let (course, mut own) = (grading.course, Project::new(files));
         if own.units.is_empty() {
             graded.notes.push("the submission has no Java source".into());
         }
         own.leave_out_own_tests(&[&self.tests, &course.provided], &mut graded.notes);
         self.honesty.sift(&mut own, &self.tests, &mut graded.notes);
         own.defer_to(&[&self.tests, &course.provided], &mut graded.notes);
-        let mut built = build::build(sitting, &own.units, &self.tests.units)?;
+        let mut built = build::build(grading, &own.units, &self.tests.units)?;
         graded.warm = built.warm;
         if !built.own_errors.is_empty() {
             graded.fail(Error::Compile(built.own_errors.clone()));
@@ -148,15 +149,15 @@ impl Suite {
 
     fn run(
         &self,
-        sitting: &Sitting,
+        grading: &Grading,
         own: &Project,
         built: &Built,
         candidate: (usize, usize),
     ) -> Ran {
-        let (course, unit) = (sitting.course, &self.tests.units[candidate.0]);
+        let (course, unit) = (grading.course, &self.tests.units[candidate.0]);
         let first_test = built.classes.len() - self.tests.units.len();
         if let Some(errors) = &built.errors[first_test + candidate.0] {
-            return self.unrun(sitting, candidate, Verdict::Ended(Status::CompileError), errors);
+            return self.unrun(grading, candidate, Verdict::Ended(Status::CompileError), errors);
         }
         let class = &unit.outline.classes[candidate.1];
         // In this order, and after the libraries, so that a submission's class hides none of theirs.
@@ -182,12 +183,12 @@ impl Suite {
         };
         let name = unit.outline.qualified(&class.name);
         let mut tree = Tree::new(&course.scheme, &name);
-        match cells::run(sitting, job, &mut tree) {
+        match cells::run(grading, job, &mut tree) {
             Ok(warm) => {
                 let (results, methods) = tree.results();
                 Ran { results, methods: Some(methods), is_cold: !warm }
             }
-            Err((verdict, message)) => self.unrun(sitting, candidate, verdict, &message),
+            Err((verdict, message)) => self.unrun(grading, candidate, verdict, &message),
         }
     }
 
@@ -211,12 +212,12 @@ impl Suite {
     /// The results of a class that JUnit did not get to see. Its tests are read from its source.
     fn unrun(
         &self,
-        sitting: &Sitting,
+        grading: &Grading,
         (unit, class): (usize, usize),
         verdict: Verdict,
         message: &str,
     ) -> Ran {
-        let (scheme, unit) = (&sitting.course.scheme, &self.tests.units[unit]);
+        let (scheme, unit) = (&grading.course.scheme, &self.tests.units[unit]);
         let top = &unit.outline.classes[class];
         let (mut results, mut has_tests) = (Vec::new(), false);
         for class in family(unit, top).filter(|class| !class.is_abstract) {

@@ -1,0 +1,44 @@
+//! What a course may choose about its grading.
+
+use std::time::Duration;
+
+use skep_run::Options;
+
+use crate::files::Files;
+use crate::scheme::{Manifest, Selection};
+
+/// Each test's, unless the options have a time limit.
+pub const DEFAULT_TIME: Duration = Duration::from_secs(10);
+/// What each test may print, unless the options have an output limit.
+pub const DEFAULT_OUTPUT: u64 = 8 << 20;
+pub const DEFAULT_TOTAL_TIME: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Its limits apply to each test.
+    pub options: Options,
+    /// The course's starter files, which take the place of a submission's copies.
+    pub provided: Files,
+    pub selection: Selection,
+    pub manifest: Manifest,
+    /// After this long, a submission's remaining tests are not run.
+    pub total_time: Duration,
+    /// How many cells run at once.
+    pub jobs: usize,
+    /// For cases: the main class, if a submission has several.
+    pub main_class: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            options: Options::default(),
+            provided: Files::new(),
+            selection: Selection::default(),
+            manifest: Manifest::default(),
+            total_time: DEFAULT_TOTAL_TIME,
+            jobs: 1,
+            main_class: None,
+        }
+    }
+}
