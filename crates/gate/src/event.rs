@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use skep_cell::gate::{Act, Peer};
+use skep_broker::{Act, Peer};
 use skep_logic::{Source, Value};
 
 /// One thing that a guest is about to do, or that its host reports.

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::sync::Arc;
 
-use skep_cell::gate::{Act, Attempt, Decide, Peer};
+use skep_broker::{Act, Attempt, Decide, Peer};
 use skep_logic::{Source, Value};
 use skep_policy::net::{ALL_PORTS, Host, NetGrant, Standing, host_name};
 

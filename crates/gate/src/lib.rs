@@ -1,6 +1,6 @@
 //! The supervisor's one decision point: an event comes in, allow or deny goes out.
 //!
-//! A [`Gate`] serves one job. Its cell asks it through [`skep_cell::gate::Decide`], and a host asks
+//! A [`Gate`] serves one job. Its cell asks it through [`skep_broker::Decide`], and a host asks
 //! through [`Gate::submit`]. Both lead to one lock, under which the [`Judge`]s are heard and the
 //! trace is written, so all see the events in one order.
 

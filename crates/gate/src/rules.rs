@@ -141,7 +141,7 @@ impl Judge for Unfit {
 mod tests {
     use std::path::Path;
 
-    use skep_cell::gate::{Act, Decide};
+    use skep_broker::{Act, Decide};
     use skep_policy::document::Document;
 
     use crate::{Options, Refusal, Value};

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use rustix::rand::{GetRandomFlags, getrandom};
 use rustix::time::{ClockId, clock_gettime};
-use skep_cell::template::{Inside, Prime, Revival, Socket, Template};
-use skep_cell::{Error, Failure, Step, sys};
+use skep_jail::template::{Inside, Prime, Revival, Socket, Template};
+use skep_jail::{Error, Failure, Step, sys};
 
 use crate::natives::{self, Finish, INSIDE};
 use crate::vm::{Argument, LAUNCHER, STATE, Thrown, Vm, WARM_UP};
@@ -234,7 +234,7 @@ fn receive_job(inside: &Inside) -> io::Result<Launch> {
 
 /// `directory` is the working directory, if it is not the one in which the JVM started.
 fn start(vm: Vm, spec: &Spec, job: &Launch, directory: Option<&str>) -> io::Result<()> {
-    skep_cell::program::redirect(job.input.as_deref(), job.merge_streams)?;
+    skep_jail::program::redirect(job.input.as_deref(), job.merge_streams)?;
     for (name, value) in &job.env {
         set_variable(name, Some(value));
     }

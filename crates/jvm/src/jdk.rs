@@ -4,8 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skep_cell::Error;
-use skep_cell::view::{Base, loader};
+use skep_jail::Error;
+use skep_jail::view::{Base, loader};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Jdk {

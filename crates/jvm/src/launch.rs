@@ -1,7 +1,7 @@
 //! The job that a JVM in a cell is given, and what it says of it.
 
 use serde::{Deserialize, Serialize};
-use skep_cell::Note;
+use skep_jail::Note;
 
 use crate::Purpose;
 

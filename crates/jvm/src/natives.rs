@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use jni_sys::{JNIEnv, jint, jlong, jobject};
-use skep_cell::template::Inside;
-use skep_cell::{Note, sys};
+use skep_jail::template::Inside;
+use skep_jail::{Note, sys};
 
 use crate::vm::{Argument, LAUNCHER, Thrown, Vm, WARM_UP};
 use crate::{channels, launch, pages};

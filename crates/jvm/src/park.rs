@@ -17,9 +17,9 @@ use std::time::{Duration, Instant};
 
 use rustix::fs;
 use rustix::thread::{CapabilitySet, futex};
-use skep_cell::sys::{self, CloneArgs};
-use skep_cell::template::OpenFile;
-use skep_cell::{Error, Failure, Step};
+use skep_jail::sys::{self, CloneArgs};
+use skep_jail::template::OpenFile;
+use skep_jail::{Error, Failure, Step};
 
 use crate::shared::{for_each_number, open_files, refuse_shared_memory, settle};
 

@@ -6,8 +6,8 @@ use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 
 use rustix::fs::{self, FileType, Mode, OFlags, RawDir};
-use skep_cell::template::{MAX_OPEN_FILES, OpenFile};
-use skep_cell::{Error, Identity, Step};
+use skep_jail::template::{MAX_OPEN_FILES, OpenFile};
+use skep_jail::{Error, Identity, Step};
 
 /// What one fork wrote there, all would see. ZGC's heap is such memory.
 pub fn refuse_shared_memory() -> Result<(), Error> {

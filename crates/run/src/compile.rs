@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use skep_cell::{Budget, Exit, Limit, Plan, Streams};
+use skep_jail::{Exit, Plan};
 use skep_jvm::{Entry, Launch, Role, pack};
+use skep_keeper::{Budget, Limit, Streams};
 
 use crate::tenant::Tenant;
 use crate::{Code, Control, Error, Input, Options, Runner, Source, java};

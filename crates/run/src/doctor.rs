@@ -44,7 +44,7 @@ pub fn examine(skep: &Runner, options: &Options, mut found: impl FnMut(Finding))
     let plain = Limits::default();
     let has_landlock = tell(
         "landlock",
-        skep_cell::landlock_version()
+        skep_jail::landlock::version()
             .map(|abi| ok(&format!("the kernel has ABI {abi}")))
             .map_err(|error| error.to_string()),
     );

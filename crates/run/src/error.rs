@@ -50,10 +50,10 @@ impl Error {
     }
 }
 
-impl From<skep_cell::Error> for Error {
-    fn from(error: skep_cell::Error) -> Self {
+impl From<skep_jail::Error> for Error {
+    fn from(error: skep_jail::Error) -> Self {
         match error {
-            skep_cell::Error::Refused(why) => Self::Usage(why),
+            skep_jail::Error::Refused(why) => Self::Usage(why),
             other => Self::Failed(other.to_string()),
         }
     }

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skep_cell::gate::{Stance, Terms};
-use skep_cell::view::{Node, View, WORK};
-use skep_cell::{Cell, Plan};
+use skep_broker::GatePolicy;
 use skep_gate::{Effect, Findings, Gate, Objection, Setting};
+use skep_jail::view::{Node, View, WORK};
+use skep_jail::{GateMode, Plan};
+use skep_keeper::Cell;
 
 use crate::{Control, Error, Job, Options, Report, Status, Target};
 
@@ -22,7 +23,7 @@ pub const JAVA_PROBES: [&str; 7] = [
 ];
 
 /// How much of the gate a policy needs.
-pub fn stance(options: &Options, plan: &Plan) -> Result<Stance, Error> {
+pub fn mode(options: &Options, plan: &Plan) -> Result<GateMode, Error> {
     let policy = &options.policy;
     if policy.limits.bandwidth == Some(0) {
         return Err(Error::Usage(
@@ -34,16 +35,16 @@ pub fn stance(options: &Options, plan: &Plan) -> Result<Stance, Error> {
         plan.grants.iter().any(|grant| grant.identity.is_some_and(|found| found.is_directory));
     let relays = !policy.grants.net.is_empty() || !policy.grants.listen.is_empty();
     let notifies = brokers || relays || !options.without_gate;
-    Ok(Stance { notifies, brokers, relays, ..Stance::default() })
+    Ok(GateMode { notifies, brokers, relays, ..GateMode::default() })
 }
 
 /// Adds what this job's gate needs beyond its policy.
 pub fn fit(plan: &mut Plan, gate: &Gate) {
-    let stance = &mut plan.stance;
-    stance.learns = gate.learns();
-    stance.brokers |= gate.is_watched();
-    stance.relays |= gate.learns();
-    stance.notifies |= stance.brokers || stance.relays;
+    let mode = &mut plan.gate;
+    mode.learns = gate.learns();
+    mode.brokers |= gate.is_watched();
+    mode.relays |= gate.learns();
+    mode.notifies |= mode.brokers || mode.relays;
 }
 
 /// Refuses a job that would hand the guest a secret, or a way out for one, past its rules.
@@ -77,7 +78,7 @@ pub fn post(
     let launch_directory =
         options.launch_directory.as_ref().map_or(WORK.into(), |start| options.absolute(start));
     gate.begin(Setting { launch_directory, probes, end: Box::new(move || control.kill()) });
-    Ok(cell.post(Terms {
+    Ok(cell.post(GatePolicy {
         decide: gate.clone(),
         deny_read: canonical(options, &policy.deny.read),
         deny_write: canonical(options, &policy.deny.write),

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use skep_cell::Plan;
-use skep_cell::view::{OWN_TMP, TMP};
+use skep_jail::Plan;
+use skep_jail::view::{OWN_TMP, TMP};
 use skep_jvm::{Jdk, MIN_MEMORY, Role, Spec};
 
 use crate::{Error, Options, code, plan};

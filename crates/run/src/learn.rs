@@ -1,7 +1,7 @@
 //! Runs trusted code with everything granted, and finds the policy under which that run passes.
 
-use skep_cell::view::{TMP, WORK, is_reserved};
 use skep_gate::Gate;
+use skep_jail::view::{TMP, WORK, is_reserved};
 use skep_policy::{Grants, Policy};
 
 use crate::{Io, Job, Report, Runner, gate};
@@ -53,7 +53,7 @@ impl Runner {
                 .for_each(|path| *path = crate::plan::program(&job.options, path));
             add(&mut grants.exec, exec);
             // The libraries of a program come with its grant.
-            let brought = skep_cell::view::loader::libraries(
+            let brought = skep_jail::view::loader::libraries(
                 grants.exec.iter().chain(&grants.native).cloned(),
             );
             let brought: Vec<_> =

@@ -22,6 +22,8 @@ mod work;
 use std::env;
 use std::path::{Path, PathBuf};
 
+use skep_keeper::Keepers;
+
 #[cfg(any(feature = "fuzzing", clippy))]
 pub use calls::fuzz as fuzz_calls;
 pub use code::{Code, Part, Source};
@@ -32,12 +34,12 @@ pub use learn::Learnt;
 pub use report::{Blame, Report, Status, milliseconds};
 pub use run::Finished;
 pub use session::Session;
-use skep_cell::Keepers;
-pub use skep_cell::{Budget, Control, Input, Isolation, Limit, files};
 pub use skep_channel as channel;
 pub use skep_gate as gate;
 pub use skep_gate::Denial;
+pub use skep_jail::{Isolation, files};
 pub use skep_jvm::{Jdk, Main, Role};
+pub use skep_keeper::{Budget, Control, Input, Limit};
 pub use skep_policy as policy;
 pub use tenant::serve_if_helper;
 

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use skep_cell::{Grant, Listing, Plan, Rights};
+use skep_jail::{Grant, Listing, Plan, Rights};
 use skep_text::units::show_size;
 
 use crate::{Error, Options, Runner, gated};
@@ -64,7 +64,7 @@ impl Runner {
             plan.protected = policy.files.iter().chain(&policy.deny.write).map(absolute).collect();
             plan.protected.push(self.keepers.binary().into());
         }
-        plan.stance = gated::stance(options, &plan)?;
+        plan.gate = gated::mode(options, &plan)?;
         Ok(plan)
     }
 }

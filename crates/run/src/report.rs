@@ -1,8 +1,9 @@
 //! The supervisor's account of a job. A guest can exit with any code, so this is the authority.
 
 use serde::{Deserialize, Serialize};
-use skep_cell::{Exit, Limit, Outcome};
 use skep_gate::{Denial, Objection, RuleSummary, Traffic};
+use skep_jail::Exit;
+use skep_keeper::{Limit, Outcome};
 use skep_policy::Limits;
 use skep_text::units::{show_duration, show_size};
 

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
-use skep_cell::files::Folder;
-use skep_cell::view::{CODE, WORK};
-use skep_cell::{Budget, Cell, Grant, Limit, Note, Plan, Rights, Streams, program};
 use skep_channel::End;
 use skep_gate::{Gate, Lesson, Moment};
+use skep_jail::files::Folder;
+use skep_jail::view::{CODE, WORK};
+use skep_jail::{Grant, Note, Plan, Rights, program};
 use skep_jvm::{Entry, Launch, Notes, Purpose, Role};
+use skep_keeper::{Budget, Cell, Limit, Streams};
 
 use crate::admit::admit;
 use crate::code::{self, Loaded, Loader};

@@ -1,10 +1,11 @@
 //! What can live in a template, and how the `skep` binary becomes a keeper or a template.
 
 use serde::{Deserialize, Serialize};
-use skep_cell::template::{self, Template};
-use skep_cell::view::Base;
-use skep_cell::{Cell, Control, Plan, keeper, program};
+use skep_jail::template::{self, Template};
+use skep_jail::view::Base;
+use skep_jail::{Plan, program};
 use skep_jvm::{Role, Spec};
+use skep_keeper::{Cell, Control, keeper};
 
 use crate::{Error, Runner, code, doctor};
 
@@ -71,7 +72,7 @@ impl Runner {
 impl Tenant {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-    fn encode(&self) -> Result<skep_cell::Tenant, Error> {
+    fn encode(&self) -> Result<skep_keeper::Tenant, Error> {
         let description = postcard::to_stdvec(&(Self::VERSION, self));
         let description = description
             .map_err(|_| Error::Usage("the path of the JDK or of a library is not UTF-8".into()))?;
@@ -81,13 +82,13 @@ impl Tenant {
                 spec.jdk.landmarks().into_iter().chain(spec.libs.iter().cloned()).collect()
             }
         };
-        Ok(skep_cell::Tenant { description, files })
+        Ok(skep_keeper::Tenant { description, files })
     }
 
-    fn decode(description: &[u8]) -> Result<Self, skep_cell::Error> {
+    fn decode(description: &[u8]) -> Result<Self, skep_jail::Error> {
         match postcard::from_bytes(description) {
             Ok((Self::VERSION, tenant)) => Ok(tenant),
-            _ => Err(skep_cell::Error::Refused(format!(
+            _ => Err(skep_jail::Error::Refused(format!(
                 "the skep program is version {}, and its caller is not",
                 Self::VERSION
             ))),

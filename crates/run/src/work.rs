@@ -7,12 +7,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use skep_cell::Cell;
-use skep_cell::files::{Entry, Folder, Kind};
+use skep_jail::files::{Entry, Folder, Kind};
+use skep_keeper::Cell;
 use skep_text::units::show_size;
 
+use crate::code;
 use crate::code::tree::{self, Item};
-use crate::{Error, Jdk, Job, Options, Runner, Target, code, gated};
+use crate::{Error, Jdk, Job, Options, Runner, Target, gated};
 
 /// What was put in the work directory: each file's length and time of change, and what it copies.
 #[derive(Default)]

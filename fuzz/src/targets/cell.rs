@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use skep_cell::view::loader;
+use skep_jail::view::loader;
 use skep_run::channel::Channel;
 
 use super::saved;

@@ -35,7 +35,7 @@ pub const ALL: &[Target] = &[
     ("flow", flow::xml),
     ("ctl-ltl", flow::formula),
     ("guard", flow::guard),
-    ("dns", skep_cell::fuzz_dns),
+    ("dns", skep_broker::fuzz_dns),
     ("elf", cell::elf),
     ("channel", cell::channel),
     ("pack", cell::pack),

@@ -86,7 +86,7 @@ fn is_stopped(place: &Place, guest: Guest, act: &[&str], alone: &[&str]) {
 
 /// `walls`, and Landlock if this kernel's has at least the given version.
 fn with_landlock(walls: &[&'static str], version: i32) -> Vec<&'static str> {
-    let is_able = skep_cell::landlock_version().unwrap() >= version;
+    let is_able = skep_jail::landlock::version().unwrap() >= version;
     walls.iter().copied().chain(is_able.then_some("landlock")).collect()
 }
 

@@ -6,8 +6,8 @@ use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use skep_cell::gate::{Need, Obstacle};
-use skep_cell::view::{CODE, WORK};
+use skep_broker::{Need, Obstacle};
+use skep_jail::view::{CODE, WORK};
 
 use super::probes::is_library;
 use super::{Audience, Denial};
@@ -82,8 +82,8 @@ impl Files {
             Obstacle::Never(reason) => denial.because(reason),
             Obstacle::OwnFile { area } => denial.allowed_by_path(option, area.as_ref()),
             _ if is_own => denial.because("a guest's own code is only for reading"),
-            _ if is_special => denial.because(skep_cell::gate::NOT_A_FILE),
-            _ if skep_cell::view::is_reserved(grant) => {
+            _ if is_special => denial.because(skep_broker::NOT_A_FILE),
+            _ if skep_jail::view::is_reserved(grant) => {
                 denial.because("a cell has its own /proc, /dev and /skep")
             }
             _ => denial.allowed_by_path(option, grant),

@@ -13,7 +13,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 
-use skep_cell::gate::{Need, Obstacle};
+use skep_broker::{Need, Obstacle};
 
 use crate::lock;
 pub use denial::Denial;

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use skep_cell::gate::Need;
+use skep_broker::Need;
 
 /// With all that is beneath them.
 const PLACES: [&str; 14] = [

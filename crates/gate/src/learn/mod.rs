@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use skep_cell::files::Kind;
-use skep_cell::gate::{Attempt, Need};
+use skep_broker::{Attempt, Need};
+use skep_jail::files::Kind;
 use skep_policy::Grants;
 use skep_policy::net::{ALL_PORTS, Host, Listen, NetGrant};
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use skep_cell::files::Kind;
-use skep_cell::gate::Need;
-use skep_cell::view::{OWN_TMP, TMP, WORK};
+use skep_broker::Need;
+use skep_jail::files::Kind;
+use skep_jail::view::{OWN_TMP, TMP, WORK};
 use skep_policy::Grants;
 
 use super::Lesson;
@@ -27,7 +27,7 @@ pub fn grants(lesson: &Lesson, start: Option<&Path>) -> Grants {
             let (set, path) = match (need, private) {
                 (Need::Exec, Some((_, area))) => (&mut exec, area.as_ref()),
                 (Need::Load, Some((_, area))) => (&mut native, area.as_ref()),
-                _ if private.is_some() || skep_cell::view::is_reserved(path) => continue,
+                _ if private.is_some() || skep_jail::view::is_reserved(path) => continue,
                 (Need::Exec, _) => (&mut exec, origin),
                 (Need::Load, _) => (&mut native, origin),
                 // What a run made in /tmp and then removed can as well be in the cell's own.

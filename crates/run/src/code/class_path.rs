@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use skep_cell::view::{is_private_under_root, is_reserved};
 use skep_class::{Jar, Manifest, expand_wildcard};
+use skep_jail::view::{is_private_under_root, is_reserved};
 
 use super::tree::{self, Item};
 use super::{MAX_BYTES, MAX_FILES, Part};
@@ -80,7 +80,7 @@ impl<'a> Loader<'a> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         self.parts.push(Part::Jar { name, bytes });
         self.probes
-            .extend(named_by(&Path::new(skep_cell::view::CODE).join("folder/jar"), &manifest));
+            .extend(named_by(&Path::new(skep_jail::view::CODE).join("folder/jar"), &manifest));
 
         if self.chain == MAX_CHAIN || self.probes.len() > MAX_NAMED {
             return Err(Error::Rejected(format!(

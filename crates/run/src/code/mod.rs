@@ -8,8 +8,8 @@ pub mod tree;
 use std::io::Write;
 use std::path::Path;
 
-use skep_cell::files::Folder;
-use skep_cell::view::CODE;
+use skep_jail::files::Folder;
+use skep_jail::view::CODE;
 
 use crate::Error;
 pub use class_path::{Loader, expand_wildcards, with_dependencies};

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use skep_cell::files::{Folder, Kind};
+use skep_jail::files::{Folder, Kind};
 
 use crate::Error;
 

@@ -1,0 +1,125 @@
+//! A cell's first process. It builds the namespaces that the guest then joins, and reaps orphans.
+//!
+//! It is trusted, and shares no memory with the guest. When it ends, the kernel ends the cell.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+
+use rustix::net::{AddressFamily, SocketType};
+use rustix::process::{Signal, WaitOptions};
+use skep_channel::Socket;
+
+use crate::landlock::Rulesets;
+use crate::network;
+use crate::protocol::{Account, Setup};
+use crate::view::mount::{self, Occupant};
+use crate::walls::Wall;
+use crate::{Error, Step, sys};
+
+/// The namespaces that init makes and the guest joins, besides the user and pid ones.
+pub fn namespaces() -> i32 {
+    let network = if Wall::Namespaces.is_up() { libc::CLONE_NEWNET } else { 0 };
+    libc::CLONE_NEWNS | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS | network
+}
+
+/// Answers a `Setup` with the Landlock ruleset, `/proc`, the code and work directories, and
+/// what the gate needs.
+pub fn main(keeper: Socket) -> ! {
+    let mut supervisor = None;
+    let sent = match build(&keeper, &mut supervisor) {
+        Ok(fds) => keeper.send(&Ok::<_, Error>(()), &Vec::from_iter(fds.iter().map(AsFd::as_fd))),
+        Err(error) => keeper.send(&Err::<(), _>(error), &[]),
+    };
+    // A keeper that died before the death signal was set cannot have been sent to.
+    if sent.is_err() {
+        sys::exit(1);
+    }
+    drop(keeper);
+    let signals = sys::mask_signals(true);
+    if let Some(supervisor) = supervisor {
+        network::make_sockets(supervisor, &signals, reap);
+    }
+    loop {
+        reap();
+        // SAFETY: the kernel reads the set, and is given nowhere to write.
+        unsafe { libc::sigwaitinfo(&signals, std::ptr::null_mut()) };
+    }
+}
+
+/// The init of a cell without namespaces. It leads the cell's process group, and ends that if the
+/// keeper dies.
+pub fn lead_group(keeper: Socket) -> ! {
+    let signals = sys::mask_signals(true);
+    let led = rustix::process::set_parent_process_death_signal(Some(Signal::TERM))
+        .and_then(|()| rustix::thread::set_name(c"skep-init"))
+        .and_then(|()| rustix::process::setpgid(None, None));
+    let led = led.step("make a process group").map_err(Error::from);
+    if keeper.send(&led, &[]).is_ok() && led.is_ok() {
+        // SAFETY: the kernel reads the set, and is given nowhere to write.
+        while unsafe { libc::sigwaitinfo(&signals, std::ptr::null_mut()) } != libc::SIGTERM {}
+        let _ = rustix::process::kill_current_process_group(Signal::KILL);
+    }
+    sys::exit(1)
+}
+
+/// Maps this process's ids, which are `outer` in the parent user namespace, to `inner`.
+pub fn map_ids(inner: (u32, u32), outer: (u32, u32)) -> io::Result<()> {
+    std::fs::write("/proc/self/setgroups", "deny")?;
+    std::fs::write("/proc/self/uid_map", format!("{} {} 1", inner.0, outer.0))?;
+    std::fs::write("/proc/self/gid_map", format!("{} {} 1", inner.1, outer.1))
+}
+
+fn reap() {
+    while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
+}
+
+fn build(keeper: &Socket, supervisor: &mut Option<Socket>) -> Result<Vec<OwnedFd>, Error> {
+    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
+        .step("tie a cell to its keeper")?;
+    rustix::thread::set_name(c"skep-init").step("name init")?;
+    sys::unshare(namespaces()).step("make a cell's namespaces")?;
+    let (setup, _): (Setup, _) = keeper.receive().step("read a cell's setup")?;
+    let id = match setup.account {
+        Account::Own(id) => Some(id),
+        Account::Callers => None,
+        Account::Mapped { uid, gid } => {
+            map_ids((uid, gid), (0, 0)).step("map ids in a cell's user namespace")?;
+            None
+        }
+    };
+    rustix::system::sethostname(b"skep").step("name a cell's host")?;
+    rustix::system::setdomainname(b"").step("name a cell's host")?;
+    if Wall::Namespaces.is_up() {
+        raise_loopback().step("raise the loopback of a network namespace")?;
+    }
+    let gate = setup.gate;
+    if gate.relays {
+        network::claim_all_addresses().step("route a cell's network to its relay")?;
+    }
+    let mut rules = Rulesets::new(gate.brokers)?;
+    let allow = |node: &_, mount: &_| rules.allow(node, mount);
+    let handles = mount::enter(&setup.view, setup.disk, Occupant::Cell(id), allow)?;
+    let (for_guest, for_broker) = rules.finish()?;
+    let mut fds = vec![for_guest, handles.proc, handles.code, handles.work];
+    if gate.notifies {
+        fds.extend([handles.root, network::resolver().step("open a cell's name server")?]);
+    }
+    fds.extend(for_broker);
+    if gate.relays {
+        let (near, far) = Socket::pair().step("connect init to the relay")?;
+        *supervisor = Some(near);
+        fds.push(far.into());
+    }
+    Ok(fds)
+}
+
+pub fn raise_loopback() -> io::Result<()> {
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    // SAFETY: `ifreq` is plain data, for which zeros are valid.
+    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
+    request.ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
+    request.ifr_ifru.ifru_flags = libc::IFF_UP as i16;
+    // SAFETY: this request reads one `ifreq`.
+    sys::check(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS, &request) }.into())
+        .map(drop)
+}
