@@ -60,7 +60,7 @@ pub fn test_frames<'f>(mut frames: impl Iterator<Item = &'f [u8]>) {
     let mut graded = Graded::new(String::new(), Vec::new());
     graded.tests = tree.results().0;
     graded.conclude();
-    assert!((0.0..=graded.max_score).contains(&graded.score));
+    assert!((0.0..=graded.max_score).contains(&graded.score.unwrap_or_default()));
     _ = (formats::summary(&graded), formats::gradescope(&graded));
     JunitXml::new(io::sink()).and_then(|mut xml| xml.add(&graded)).expect("a sink takes all");
     Csv::new(io::sink()).and_then(|mut csv| csv.add(&graded)).expect("a sink takes all");

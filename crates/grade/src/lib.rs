@@ -36,7 +36,7 @@ pub use cancel::Cancel;
 pub use cases::{Case, Comparison, Content, Judge, Validator};
 pub use files::{Files, Submission, submissions_in};
 pub use grader::{Grader, warm_all};
-pub use results::{Graded, Test, Verdict, Visibility};
+pub use results::{Graded, GroupResult, Student, Test, Verdict, Visibility};
 pub use scheme::{MANIFEST, Manifest, Selection};
 pub use settings::{DEFAULT_OUTPUT, DEFAULT_TIME, DEFAULT_TOTAL_TIME, Settings};
 

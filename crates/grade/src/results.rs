@@ -1,26 +1,71 @@
-//! What the supervisor concludes about a submission.
+//! What the supervisor concludes about a submission. Only what the guest did is ever a mark.
 
+use std::collections::HashSet;
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-
-use skep_run::{Denial, Error, Report, Status};
+use skep_run::{Blame, Denial, Error, Report, Status};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Graded {
     pub path: String,
+    /// Who handed it in, if a learning platform's download says so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub student: Option<Student>,
     /// `passed` if no test failed, or what kept the submission from being tested, or `failed`.
     pub status: Verdict,
-    /// The submission's own compile errors, or why it was refused.
+    /// Whose fault it is, if the status is `error`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blame: Option<Blame>,
+    /// The submission's own compile errors, or why it was refused. The student may see it.
     pub message: Option<String>,
-    pub score: f64,
+    /// For staff alone: the cause of an `error`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<String>,
+    /// There is none if the status is `error`.
+    pub score: Option<f64>,
     pub max_score: f64,
     pub tests: Vec<Test>,
-    /// Such as which files were left out.
+    /// Such as which files were left out. The student may see them.
     pub notes: Vec<String>,
+    /// For staff alone: what there is to say of the course's own files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub staff_notes: Vec<String>,
     /// Whether every cell was forked from a template.
     pub warm: bool,
     pub wall_ms: f64,
+    /// The sum of the tests'.
+    #[serde(default)]
+    pub cpu_ms: f64,
+    /// The largest of the tests'.
+    #[serde(default)]
+    pub peak_memory_bytes: u64,
+    /// A contest's one verdict, such as `AC`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<String>,
+    /// A contest's groups of cases.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<GroupResult>,
+    /// A contest's score and maximum, which take the place of the tests' sums.
+    #[serde(skip)]
+    pub(crate) fixed_score: Option<(f64, f64)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Student {
+    pub id: String,
+    pub name: String,
+    /// Unless the download does not say.
+    pub late: Option<bool>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GroupResult {
+    pub name: String,
+    pub verdict: String,
+    pub score: Option<f64>,
+    pub max_score: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,27 +73,44 @@ pub struct Test {
     /// `pkg.SumTest.adds`, `pkg.SumTest.each(int)[2]`, or a case's path without its extension.
     pub name: String,
     pub status: Verdict,
+    /// Whose fault it is, if the status is `error`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blame: Option<Blame>,
     pub message: Option<String>,
     /// The test's class, or the case's folder.
     pub class: String,
-    /// Its display name, or the name in its `@GradedTest`.
+    /// Its name in the manifest or in its `@GradedTest`, or its display name.
     pub title: Option<String>,
     /// The number in its `@GradedTest`.
     pub number: Option<String>,
     pub tags: Vec<String>,
     pub visibility: Visibility,
-    pub score: f64,
+    /// There is none if the submission's status is `error`.
+    pub score: Option<f64>,
     pub max_score: f64,
+    /// What passing earns beyond `max_score`.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub extra_credit: f64,
+    /// The tests of a group earn their points only if all of them pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
     pub wall_ms: f64,
+    #[serde(default)]
+    pub cpu_ms: f64,
+    #[serde(default)]
+    pub peak_memory_bytes: u64,
     /// The stack trace of its failure, without JUnit's frames.
     pub trace: Option<String>,
     /// The start of what it printed.
     pub output: String,
     /// What its cell was refused, if it did not pass.
     pub denials: Vec<Denial>,
-    /// For staff alone: what a validator that failed had to say.
+    /// For staff alone: a judge's message, suppressed output, or the cause of an `error`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diagnosis: Option<String>,
+    /// The manifest's, which takes the place of `--time`.
+    #[serde(skip)]
+    pub time_limit: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,9 +119,19 @@ pub enum Verdict {
     Passed,
     Failed,
     Skipped,
+    /// An earlier failure made it needless. It counts in the maximum.
+    NotRun,
     /// The status of the report that ended it.
     #[serde(untagged)]
     Ended(Status),
+}
+
+/// How a test ended, and whose doing that was. The verdict is `error` unless it was the guest's.
+#[derive(Clone, Debug)]
+pub(crate) struct Outcome {
+    verdict: Verdict,
+    blame: Blame,
+    pub message: String,
 }
 
 /// Gradescope's. In the student's view, all but the first are hidden.
@@ -78,12 +150,18 @@ impl Graded {
         self.status == Verdict::Passed
     }
 
+    /// Whether the course or skep failed, so that there is no mark.
+    pub fn is_error(&self) -> bool {
+        self.status == Verdict::ERROR
+    }
+
     /// How many tests have a verdict that is `wanted`.
     pub fn count(&self, wanted: impl Fn(Verdict) -> bool) -> usize {
         self.tests.iter().filter(|test| wanted(test.status)).count()
     }
 
-    /// Removes the hidden tests, and all that depends on how they went.
+    /// Removes what is for staff: the hidden tests, all that depends on how they went, and
+    /// diagnoses. An `error` stays one, wherever it arose.
     pub fn into_student_view(mut self) -> Self {
         let all = self.tests.len();
         self.tests.retain(|test| test.visibility == Visibility::Visible);
@@ -96,28 +174,85 @@ impl Graded {
             self.status = Verdict::Passed;
         }
         self.conclude();
+        (self.diagnosis, self.staff_notes) = Default::default();
         self
     }
 
-    pub(super) fn new(path: String, notes: Vec<String>) -> Self {
-        let (status, tests) = (Verdict::Passed, Vec::new());
-        let (score, max_score, wall_ms) = Default::default();
-        Self { path, status, message: None, score, max_score, tests, notes, warm: true, wall_ms }
+    pub(crate) fn new(path: String, notes: Vec<String>) -> Self {
+        Self {
+            path,
+            student: None,
+            status: Verdict::Passed,
+            blame: None,
+            message: None,
+            diagnosis: None,
+            score: None,
+            max_score: 0.0,
+            tests: Vec::new(),
+            notes,
+            staff_notes: Vec::new(),
+            warm: true,
+            wall_ms: 0.0,
+            cpu_ms: 0.0,
+            peak_memory_bytes: 0,
+            verdict: None,
+            groups: Vec::new(),
+            fixed_score: None,
+        }
     }
 
-    /// Records what kept the submission, or a part of it, from being tested.
-    pub(super) fn fail(&mut self, error: Error) {
-        let report = Report::from(error);
-        (self.status, self.message) = (Verdict::Ended(report.status), report.message);
+    /// Records what kept the submission, or a part of it, from being tested. The first `error` stays.
+    pub(crate) fn fail(&mut self, outcome: impl Into<Outcome>) {
+        let outcome = outcome.into();
+        if !self.is_error() {
+            (self.status, self.blame) = (outcome.verdict, outcome.fault());
+            self.message = Some(outcome.message);
+        }
     }
 
-    pub(super) fn conclude(&mut self) {
+    /// As [`fail`](Self::fail), for an `error` whose cause may give a hidden test away.
+    pub(crate) fn fail_in_private(&mut self, blame: Blame, diagnosis: String) {
+        if !self.is_error() {
+            self.fail(Outcome::error(blame, no_mark(blame)));
+            self.diagnosis = Some(diagnosis);
+        }
+    }
+
+    /// Works out the status and the scores. One test with an `error` leaves no score at all.
+    pub(crate) fn conclude(&mut self) {
+        if let Some(test) = self.tests.iter().find(|test| test.status == Verdict::ERROR) {
+            let cause = test.diagnosis.iter().map(|cause| format!("\n{cause}")).collect::<String>();
+            let message = test.message.as_deref().unwrap_or("it was not run");
+            let diagnosis = format!("{}: {message}{cause}", test.name);
+            self.fail_in_private(test.blame.unwrap_or(Blame::Skep), diagnosis);
+        }
+        let spoils = |test: &&Test| {
+            test.status.is_failure() || test.status != Verdict::Passed && test.worth() > 0.0
+        };
+        let lost: HashSet<_> =
+            self.tests.iter().filter(spoils).filter_map(|test| test.group.clone()).collect();
+        let has_mark = !self.is_error();
+        for test in &mut self.tests {
+            let is_lost = test.group.as_ref().is_some_and(|group| lost.contains(group));
+            let earns = test.status == Verdict::Passed && !is_lost;
+            test.score = has_mark.then(|| if earns { test.worth() } else { 0.0 });
+        }
         let total = |of: fn(&Test) -> f64| {
             // Thirds of a point must add up to a whole one.
             (self.tests.iter().fold(0.0, |sum, test| sum + of(test)) * 1e6).round() / 1e6
         };
-        (self.score, self.max_score) = (total(|test| test.score), total(|test| test.max_score));
-        if self.passed() && self.count(Verdict::is_failure) > 0 {
+        self.score = has_mark.then(|| total(|test| test.score.unwrap_or_default()));
+        (self.max_score, self.cpu_ms) = (total(|test| test.max_score), total(|test| test.cpu_ms));
+        if let Some((score, max_score)) = self.fixed_score {
+            (self.score, self.max_score) = (has_mark.then_some(score), max_score);
+        }
+        if !has_mark {
+            self.groups.iter_mut().for_each(|group| group.score = None);
+        }
+        self.peak_memory_bytes =
+            self.tests.iter().map(|test| test.peak_memory_bytes).max().unwrap_or_default();
+        let is_required = |test: &Test| test.extra_credit == 0.0 || test.max_score > 0.0;
+        if self.passed() && self.tests.iter().any(|it| it.status.is_failure() && is_required(it)) {
             self.status = Verdict::Failed;
         }
     }
@@ -128,57 +263,118 @@ impl Graded {
     }
 }
 
+/// What a student is told of an `error`.
+fn no_mark(blame: Blame) -> &'static str {
+    match blame {
+        Blame::Caller => "there is no mark: something in the course's tests or settings is wrong",
+        Blame::Skep | Blame::Guest => "there is no mark: the grader failed; grade it again",
+    }
+}
+
 impl Test {
-    pub(super) fn new(name: String, class: String) -> Self {
+    /// Until it is settled, it is an error of skep's.
+    pub(crate) fn new(name: String, class: String) -> Self {
         Self {
             name,
-            status: Verdict::Ended(Status::Error),
+            status: Verdict::ERROR,
+            blame: Some(Blame::Skep),
             message: None,
             class,
             title: None,
             number: None,
             tags: Vec::new(),
             visibility: Visibility::Visible,
-            score: 0.0,
+            score: None,
             max_score: 1.0,
+            extra_credit: 0.0,
+            group: None,
             wall_ms: 0.0,
+            cpu_ms: 0.0,
+            peak_memory_bytes: 0,
             trace: None,
             output: String::new(),
             denials: Vec::new(),
             diagnosis: None,
+            time_limit: None,
         }
     }
 
-    pub(super) fn settle(&mut self, status: Verdict, message: Option<String>) {
-        (self.status, self.message) = (status, message.filter(|text| !text.is_empty()));
-        self.score = if status == Verdict::Passed { self.max_score } else { 0.0 };
+    /// Its score is left to [`Graded::conclude`].
+    pub(crate) fn settle(&mut self, outcome: Outcome) {
+        (self.status, self.blame) = (outcome.verdict, outcome.fault());
+        self.message = Some(outcome.message).filter(|text| !text.is_empty());
     }
 
-    pub(super) fn size(&self) -> usize {
-        let texts = [&self.message, &self.trace, &self.title].into_iter().flatten();
+    /// What passing earns.
+    pub(crate) fn worth(&self) -> f64 {
+        self.max_score + self.extra_credit
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        let texts =
+            [&self.message, &self.trace, &self.title, &self.diagnosis].into_iter().flatten();
         size_of::<Self>() + texts.chain([&self.name, &self.output]).map(String::len).sum::<usize>()
     }
 }
 
-impl Verdict {
-    pub fn is_failure(self) -> bool {
-        !matches!(self, Self::Passed | Self::Skipped)
+impl Outcome {
+    /// What the guest did. A verdict of `error` cannot be that, and is taken for a fault of skep's.
+    pub fn new(verdict: Verdict, message: impl Into<String>) -> Self {
+        let blame = if verdict == Verdict::ERROR { Blame::Skep } else { Blame::Guest };
+        Self { verdict, blame, message: message.into() }
     }
 
-    /// The verdict and message for a test whose cell ended beneath it.
-    pub(super) fn of_report(report: &Report) -> (Self, String) {
-        let (status, message) = match (&report.message, report.status) {
-            (None, Status::Ok | Status::Exit) => {
+    /// What the course or skep did.
+    pub fn error(blame: Blame, message: impl Into<String>) -> Self {
+        let blame = if blame == Blame::Guest { Blame::Skep } else { blame };
+        Self { verdict: Verdict::ERROR, blame, message: message.into() }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    fn fault(&self) -> Option<Blame> {
+        Some(self.blame).filter(|&blame| blame != Blame::Guest)
+    }
+}
+
+/// For a test whose cell ended beneath it.
+impl From<&Report> for Outcome {
+    fn from(report: &Report) -> Self {
+        let message = report.message.as_deref();
+        match (report.blame(), report.status, message) {
+            (Blame::Guest, Status::Ok | Status::Exit, None) => {
                 let code = report.exit_code.unwrap_or_default();
-                (Status::Exit, format!("the program exited with code {code}"))
+                let message = format!("the program exited with code {code}");
+                Self::new(Verdict::Ended(Status::Exit), message)
             }
-            // The advice to raise a limit is not for a student.
-            (message, status) => {
-                let message = message.as_deref().unwrap_or_default();
-                (status, message.split("\nraise it").next().unwrap_or_default().into())
+            (Blame::Guest, status, message) => {
+                // The advice to raise a limit is not for a student.
+                let message = message.unwrap_or_default().split("\nraise it").next();
+                let message = message.unwrap_or_default().replacen("the guest", "the test", 1);
+                Self::new(Verdict::Ended(status), message)
             }
-        };
-        (Self::Ended(status), message.replacen("the guest", "the test", 1))
+            (blame, _, message) => Self::error(blame, message.unwrap_or_default()),
+        }
+    }
+}
+
+impl From<Error> for Outcome {
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        match error.blame() {
+            Blame::Guest => Self::new(Verdict::Ended(Report::from(error).status), message),
+            blame => Self::error(blame, message),
+        }
+    }
+}
+
+impl Verdict {
+    pub const ERROR: Self = Self::Ended(Status::Error);
+
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::Passed | Self::Skipped | Self::NotRun)
     }
 }
 
@@ -191,12 +387,58 @@ impl fmt::Display for Verdict {
 
 impl Visibility {
     /// As an annotation spells it. What cannot be understood is hidden.
-    pub(super) fn named(name: &str) -> Self {
+    pub(crate) fn named(name: &str) -> Self {
         match name.trim().to_ascii_lowercase().replace('-', "_").as_str() {
             "" | "visible" => Self::Visible,
             "after_due_date" => Self::AfterDueDate,
             "after_published" => Self::AfterPublished,
             _ => Self::Hidden,
         }
+    }
+}
+
+fn is_zero(points: &f64) -> bool {
+    *points == 0.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn concluded(tests: impl IntoIterator<Item = Test>) -> Graded {
+        let mut graded = Graded::new(String::new(), Vec::new());
+        graded.tests.extend(tests);
+        graded.conclude();
+        graded
+    }
+
+    fn test(outcome: Outcome) -> Test {
+        let mut test = Test::new("secret".into(), String::new());
+        test.settle(outcome);
+        test
+    }
+
+    #[test]
+    fn one_error_leaves_no_score_even_in_the_students_view() {
+        let broken = test(Error::Usage("no such library".into()).into());
+        let hidden = Test { visibility: Visibility::Hidden, ..broken };
+        let graded = concluded([test(Outcome::new(Verdict::Passed, "")), hidden]);
+        assert_eq!((graded.blame, graded.score), (Some(Blame::Caller), None));
+        assert_eq!(graded.diagnosis.as_deref(), Some("secret: no such library"));
+        let view = graded.into_student_view();
+        assert!(view.is_error() && view.score.is_none() && view.tests[0].score.is_none());
+        assert!(!serde_json::to_string(&view).unwrap().contains("library"));
+    }
+
+    #[test]
+    fn a_group_earns_all_or_nothing_and_extra_credit_is_in_no_maximum() {
+        let member = |verdict| Test { group: Some("g".into()), ..test(Outcome::new(verdict, "")) };
+        let extra =
+            |verdict| Test { max_score: 0.0, extra_credit: 0.5, ..test(Outcome::new(verdict, "")) };
+        let graded =
+            concluded([member(Verdict::Passed), member(Verdict::Failed), extra(Verdict::Passed)]);
+        assert_eq!((graded.score, graded.max_score), (Some(0.5), 2.0));
+        let graded = concluded([member(Verdict::Passed), extra(Verdict::Failed)]);
+        assert_eq!((graded.score, graded.status), (Some(1.0), Verdict::Passed));
     }
 }

@@ -22,7 +22,7 @@ pub struct Warmth([Once; 2]);
 #[serde(untagged)]
 pub enum Outcome {
     Ran { status: Status, stdout: String, stderr: String, report: Box<Report> },
-    Graded(Graded),
+    Graded(Box<Graded>),
     Invalid { status: Status, message: String },
 }
 
@@ -156,7 +156,7 @@ impl Request {
             }
             (None, None) => return self.run_alone(batch, options, files),
         };
-        Ok(Outcome::Graded(grader.grade(Submission::new("", files), &Cancel::default())))
+        Ok(Outcome::Graded(grader.grade(Submission::new("", files), &Cancel::default()).into()))
     }
 
     fn run_alone(

@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use super::files::has_extension;
 use super::{DEFAULT_OUTPUT, Files, Graded, Test, Verdict, Visibility, parallel};
 use crate::course::{Course, Grading};
+use crate::results::Outcome;
 pub use compare::Comparison;
 use skep_run::{Error, Input, Io, Job, Status};
 pub use validator::Validator;
@@ -135,11 +136,12 @@ impl Suite {
                 .as_ref()
                 .map_err(Error::clone)
                 .and_then(|job| self.run(grading, job, case, &mut test));
-            let (verdict, message, is_cold) = ran.unwrap_or_else(|error| {
-                let (verdict, message) = Verdict::of_report(&error.into());
-                (verdict, message.lines().take(20).collect::<Vec<_>>().join("\n"), false)
+            let (outcome, is_cold) = ran.unwrap_or_else(|error| {
+                let mut outcome = Outcome::from(error);
+                outcome.message = outcome.message.lines().take(20).collect::<Vec<_>>().join("\n");
+                (outcome, false)
             });
-            test.settle(verdict, Some(message));
+            test.settle(outcome);
             (test, is_cold)
         });
         graded.warm &= !results.iter().any(|(_, is_cold)| *is_cold);
@@ -169,9 +171,9 @@ impl Suite {
         job: &Job,
         case: &Case,
         test: &mut Test,
-    ) -> Result<(Verdict, String, bool), Error> {
+    ) -> Result<(Outcome, bool), Error> {
         if let Some((status, message)) = grading.interruption() {
-            return Ok((Verdict::Ended(status), message, false));
+            return Ok((Outcome::new(Verdict::Ended(status), message), false));
         }
         let is_exact = matches!(self.judge, Judge::Compare(Comparison::Exact));
         let input = case.input.read(is_exact)?;
@@ -206,11 +208,12 @@ impl Suite {
             };
             Ok((report, judged))
         })?;
-        let validator::Judgement { verdict, message, diagnosis } =
-            judged.unwrap_or_else(|| Verdict::of_report(&report).into());
+        let validator::Judgement { outcome, diagnosis } = judged
+            .unwrap_or_else(|| validator::Judgement { outcome: (&report).into(), diagnosis: None });
         test.diagnosis = diagnosis;
         test.wall_ms = report.wall_ms;
-        if verdict != Verdict::Passed {
+        (test.cpu_ms, test.peak_memory_bytes) = (report.cpu_ms, report.peak_memory_bytes);
+        if outcome.verdict() != Verdict::Passed {
             let start = |bytes: &[u8]| {
                 String::from_utf8_lossy(&bytes[..bytes.len().min(KEPT_BYTES)]).into_owned()
             };
@@ -218,7 +221,7 @@ impl Suite {
                 (start(&output), (!errors.is_empty()).then(|| start(&errors)));
             test.denials = report.denials;
         }
-        Ok((verdict, message, !report.warm))
+        Ok((outcome, !report.warm))
     }
 }
 

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use crate::Verdict;
 use crate::course::{Course, Grading};
 use crate::files::has_extension;
+use crate::results::Outcome;
 use skep_run::code::{self, Loader};
 use skep_run::{Code, Control, Error, Input, Io, Job, Options, Part, Report, Status, Target};
 
@@ -31,8 +32,7 @@ pub struct Validator {
 }
 
 pub struct Judgement {
-    pub verdict: Verdict,
-    pub message: String,
+    pub outcome: Outcome,
     /// What a validator that failed had to say, which may give an answer away.
     pub diagnosis: Option<String>,
 }
@@ -77,7 +77,7 @@ impl Validator {
 
 impl From<(Verdict, String)> for Judgement {
     fn from((verdict, message): (Verdict, String)) -> Self {
-        Self { verdict, message, diagnosis: None }
+        Self { outcome: Outcome::new(verdict, message), diagnosis: None }
     }
 }
 
@@ -120,7 +120,7 @@ impl Ready {
                 let judgement =
                     self.run(grading, files, Input::From(judge_input.as_fd()), &mut to_guest);
                 let judged = Instant::now();
-                if judgement.verdict != Verdict::Passed {
+                if judgement.outcome.verdict() != Verdict::Passed {
                     guest.kill();
                 }
                 (judgement, judged)
@@ -132,7 +132,7 @@ impl Ready {
                 judge.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             // A guest often fails because the interactor has rejected it and gone, and the reverse.
             let stands = report.status == Status::Ok
-                || judged < ended && judgement.verdict != Verdict::Passed;
+                || judged < ended && judgement.outcome.verdict() != Verdict::Passed;
             Ok((report, stands.then_some(judgement)))
         })
     }
@@ -168,7 +168,7 @@ impl Ready {
                 (Verdict::Failed, message.unwrap_or("wrong answer".into())).into()
             }
             _ => {
-                let why = Verdict::of_report(&report).1.replacen("the test", "it", 1);
+                let why = Outcome::from(&report).message.replacen("the test", "it", 1);
                 let errors = String::from_utf8_lossy(
                     &errors[errors.len().saturating_sub(MAX_MESSAGE_BYTES as usize)..],
                 );
@@ -178,8 +178,14 @@ impl Ready {
                 let lines: Vec<_> =
                     message.into_iter().chain(last.map(String::from)).chain(denials).collect();
                 Judgement {
-                    verdict: Verdict::Ended(Status::Error),
-                    message: format!("the validator did not exit with 42 or 43: {why}"),
+                    outcome: Outcome::error(
+                        if report.blame() == skep_run::Blame::Skep {
+                            skep_run::Blame::Skep
+                        } else {
+                            skep_run::Blame::Caller
+                        },
+                        format!("the validator did not exit with 42 or 43: {why}"),
+                    ),
                     diagnosis: (!lines.is_empty()).then(|| lines.join("\n")),
                 }
             }

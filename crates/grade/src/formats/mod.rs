@@ -71,7 +71,7 @@ impl<W: Write + Send> Format for Csv<W> {
         self.0.write_record([
             cell(&graded.path),
             graded.status.to_string(),
-            graded.score.to_string(),
+            graded.score.map(|score| score.to_string()).unwrap_or_default(),
             graded.max_score.to_string(),
             passed,
             failed,

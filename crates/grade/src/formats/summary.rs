@@ -16,6 +16,7 @@ pub fn summary(graded: &Graded) -> String {
     if !own_message.is_empty() {
         text += &format!("{}:\n{}", graded.status, indented(own_message, "  ", usize::MAX));
     }
+    text.extend(graded.diagnosis.iter().map(|cause| indented(cause, "  ", usize::MAX)));
     let mut last_message = own_message;
     for test in &graded.tests {
         let hidden = if test.visibility == Visibility::Visible { "" } else { " (hidden)" };
@@ -45,9 +46,10 @@ pub fn headline(graded: &Graded) -> String {
     if let Verdict::Ended(_) = graded.status {
         parts.insert(0, graded.status.to_string());
     }
-    let [score, max_score] =
-        [graded.score, graded.max_score].map(|points| (points * 100.0).round() / 100.0);
-    parts.push(format!("{score} of {max_score} points"));
+    let round = |points: f64| (points * 100.0).round() / 100.0;
+    parts.push(graded.score.map_or("no mark".into(), |score| {
+        format!("{} of {} points", round(score), round(graded.max_score))
+    }));
     format!("{}: {}\n", one_line(&graded.path), parts.join(", "))
 }
 

@@ -46,7 +46,7 @@ impl<W: Write + Send> Format for JunitXml<W> {
         let is_unexplained = !graded.passed() && graded.count(Verdict::is_failure) == 0;
         let whole = is_unexplained.then(|| {
             let mut test = Test::new("submission".into(), String::new());
-            test.settle(graded.status, graded.message.clone());
+            (test.status, test.message) = (graded.status, graded.message.clone());
             test
         });
         let tests = || graded.tests.iter().chain(&whole);

@@ -10,6 +10,7 @@ use skep_run::{Budget, Limit};
 use super::frame::{self, Heard, Parting};
 use super::tree::Tree;
 use crate::course::Grading;
+use crate::results::Outcome;
 use crate::{DEFAULT_OUTPUT, Verdict};
 use skep_run::milliseconds;
 use skep_run::{Code, Control, Error, Job, Part, Report, Role, Status, Target};
@@ -86,7 +87,10 @@ fn blame(parting: Parting, report: &Report) -> Option<(Verdict, String)> {
             Verdict::Ended(Status::Error),
             "the cell's results are too many, or malformed".into(),
         )),
-        Parting::Done | Parting::Over(_) | Parting::Closed => Some(Verdict::of_report(report)),
+        Parting::Done | Parting::Over(_) | Parting::Closed => {
+            let outcome = Outcome::from(report);
+            Some((outcome.verdict(), outcome.message))
+        }
     }
 }
 

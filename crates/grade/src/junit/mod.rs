@@ -13,9 +13,10 @@ use super::build::{self, Built, Project, Unit};
 use super::source::{Class, Tag};
 use super::{Files, Graded, Submission, Test, Verdict, Visibility, parallel};
 use crate::course::{Course, Grading};
+use crate::results::Outcome;
 use honesty::Honesty;
 pub(crate) use libraries::with_junit;
-use skep_run::{Code, Error, Job, Part, Report, Status, Target};
+use skep_run::{Code, Error, Job, Part, Status, Target};
 use tree::Tree;
 
 const ARES: &str = "de.tum.in.test.api.";
@@ -104,7 +105,8 @@ impl Suite {
             }
             Err(error) => {
                 graded.fail(error.clone());
-                let (verdict, message) = Verdict::of_report(&Report::from(error.clone()));
+                let outcome = Outcome::from(error.clone());
+                let (verdict, message) = (outcome.verdict(), outcome.message);
                 let unrun = |&candidate: &_| self.unrun(grading, candidate, verdict, &message);
                 self.candidates.iter().map(unrun).collect()
             }
@@ -258,8 +260,8 @@ impl Suite {
                 let is_overridden = !seen.insert(&method.name) && !std::ptr::eq(owner, class);
                 if !is_overridden && scheme.apply(&mut test) {
                     match method.is_disabled && !scheme.selection.run_disabled {
-                        true => test.settle(Verdict::Skipped, None),
-                        false => test.settle(verdict, Some(message.into())),
+                        true => test.settle(Outcome::new(Verdict::Skipped, "")),
+                        false => test.settle(Outcome::new(verdict, message)),
                     }
                     results.push(test);
                 }
@@ -271,7 +273,7 @@ impl Suite {
             let mut test = Test::new(name.clone(), name);
             scheme.apply(&mut test);
             test.max_score = 0.0;
-            test.settle(verdict, Some(message.into()));
+            test.settle(Outcome::new(verdict, message));
             results.push(test);
         }
         Ran { results, ..Ran::default() }

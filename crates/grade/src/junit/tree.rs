@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use crate::results::Outcome;
 use crate::scheme::Scheme;
 use crate::{Test, Verdict, Visibility};
 use skep_run::{Denial, Status};
@@ -242,7 +243,6 @@ impl<'t> Tree<'t> {
         let result = |node: &Node| {
             let mut test = node.test.clone();
             test.max_score = key(node).map_or(0.0, |_| test.max_score / shares[&key(node)]);
-            test.score = test.score.min(test.max_score);
             test
         };
         let methods = (0..).zip(&self.nodes).filter(|(at, node)| node.method == Some(*at));
@@ -278,7 +278,7 @@ impl<'t> Tree<'t> {
         let has_room = self.text_bytes < MAX_TEXT_BYTES;
         let kept = |text: &str| (has_room && !text.is_empty()).then(|| text.to_owned());
         let node = &mut self.nodes[at];
-        node.test.settle(verdict, kept(message));
+        node.test.settle(Outcome::new(verdict, kept(message).unwrap_or_default()));
         node.test.trace = kept(trace);
         node.test.output = kept(&String::from_utf8_lossy(&self.output)).unwrap_or_default();
         node.is_settled = true;
