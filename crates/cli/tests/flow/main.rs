@@ -5,7 +5,7 @@
 mod check;
 mod proxy;
 mod shop;
-#[path = "../../../flow-page/tests/page/web.rs"]
+#[path = "../support/web/mod.rs"]
 mod web;
 
 use std::process::Command;

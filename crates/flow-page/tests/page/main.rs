@@ -1,5 +1,6 @@
 //! The page in Chromium, and its endpoint, on a server that has a token.
 
+#[path = "../../../cli/tests/support/web/mod.rs"]
 mod web;
 
 use axum::extract::Request;
@@ -60,7 +61,7 @@ fn a_user_steps_through_a_counterexample() {
     browser.expect("#error", "has no state `paid`");
 
     browser.fill("#formula", "AG (state = pay -> loggedIn)");
-    browser.fill("#upload", std::fs::canonicalize(SHOP).unwrap().to_str().unwrap());
+    browser.upload("#upload", &[std::fs::canonicalize(SHOP).unwrap().display().to_string()]);
     browser.expect("#verdicts", "Holds: AG (state = pay -> loggedIn)");
     browser.expect("[data-state=authenticate]", "authenticate");
 
