@@ -46,7 +46,7 @@ async def cluster(rig: Rig, count: int) -> None:
     def start(n: int) -> Started:
         enter = ["nsenter", f"--net=/run/netns/{names[n]}"]
         words = [rig.skep, "worker", "--slots", "1", "--nats", f"10.77.{n}.1:4222"]
-        return rig.start(f"worker{n}", enter + words, '"working"')
+        return rig.start(f"worker{n}", enter + words, '"ready"')
 
     workers = [start(n) for n in range(3)]
     (text, printed), numbers = source(1), iter(range(count))

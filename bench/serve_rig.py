@@ -50,7 +50,7 @@ class Rig:
     def serve(self, *options: str) -> "Started":
         data = str(self.folder / "data")
         words = [self.skep, "serve", "--listen", "127.0.0.1:0", "--data", data, *options]
-        return self.start("server", words, r"http://127\.0\.0\.1:(\d+)")
+        return self.start("server", words, r'(?s)http://127\.0\.0\.1:(\d+).*"event":"ready"')
 
 
 @dataclass

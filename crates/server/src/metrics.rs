@@ -4,13 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::jobs::Load;
-use crate::lock;
+use crate::sync::lock;
 
 const BUCKETS: [f64; 11] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 120.0];
 
 #[derive(Default)]
 pub struct Metrics(Mutex<Counts>);
+
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub queued: usize,
+    pub running: usize,
+    pub slots: usize,
+}
 
 #[derive(Default)]
 struct Counts {
@@ -45,7 +51,7 @@ impl Metrics {
         lock(&self.0).jobs.get(status).copied().unwrap_or(0)
     }
 
-    pub fn render(&self, load: Load) -> String {
+    pub fn render(&self, load: Load, set_aside: u64) -> String {
         let (counts, mut text) = (lock(&self.0), String::new());
         let mut family = |name: &str, kind: &str, help: &str, samples: Vec<String>| {
             text += &format!("# HELP skep_{name} {help}\n# TYPE skep_{name} {kind}\n");
@@ -60,10 +66,22 @@ impl Metrics {
         family("compile_cache_hits_total", "counter", "Jobs that were not compiled again.", cached);
         family("jobs_queued", "gauge", "Jobs that wait for a slot.", one(load.queued));
         family("jobs_running", "gauge", "Jobs that have a slot.", one(load.running));
+        family(
+            "jobs_set_aside",
+            "gauge",
+            "Stored jobs that cannot be read.",
+            one(set_aside as usize),
+        );
         family("slots", "gauge", "Jobs that can run at once.", one(load.slots));
         family("job_wait_seconds", "histogram", "Time in the queue.", counts.waits.samples());
         family("job_run_seconds", "histogram", "Time in a slot.", counts.runs.samples());
         text
+    }
+}
+
+impl Load {
+    pub fn unfinished(self) -> usize {
+        self.queued + self.running
     }
 }
 

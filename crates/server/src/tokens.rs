@@ -8,8 +8,10 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::crypto::{Digest, digest, random};
+use crate::error::Error;
 use crate::jobs::Quota;
-use crate::{Digest, Error, digest, limits, log, random};
+use crate::{limits, log};
 
 const SHORTEST: usize = 12;
 

@@ -113,7 +113,7 @@ fn a_token_sees_only_its_own_jobs() {
         }
         server.get(&format!("/v1/jobs/{id}"));
     }
-    assert_eq!(other.get("/v1/jobs"), json!({"jobs": []}));
+    assert_eq!(other.get("/v1/jobs"), json!({"jobs": [], "total": 0}));
     assert_ne!(other.expect(200, keyed, bash("true"))["id"], finished["id"]);
 }
 

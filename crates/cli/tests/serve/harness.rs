@@ -95,6 +95,27 @@ pub fn serve_as(way: Way, place: &Place, options: &[&str]) -> Command {
     command
 }
 
+/// Gives the server and its `HOST:PORT`. The port `-1` is any free one.
+pub fn nats(place: &Place, port: &str, options: &str) -> (Daemon, String) {
+    let mut command = Command::new("/usr/sbin/nats-server");
+    command
+        .current_dir(place.path())
+        .args(["-a", "127.0.0.1", "-p", port])
+        .args(options.split(' '));
+    let mut daemon = Daemon::spawn(&mut command);
+    let address = format!("127.0.0.1:{}", daemon.expect("client connections on 127.0.0.1:"));
+    daemon.expect("Server is ready");
+    (daemon, address)
+}
+
+pub fn worker(place: &Place, options: &[&str]) -> Daemon {
+    let mut daemon = Daemon::spawn(
+        WARM.skep().current_dir(place.path()).args(["worker", "--slots", "1"]).args(options),
+    );
+    daemon.expect(r#""event":"ready""#);
+    daemon
+}
+
 /// What a command that must refuse to start says.
 #[track_caller]
 pub fn refusal(command: &mut Command) -> String {
@@ -108,7 +129,14 @@ impl Server {
         Self::of(&mut serve(place, options))
     }
 
+    /// Waits until it has its templates, or its connection to NATS.
     pub fn of(command: &mut Command) -> Self {
+        let mut server = Self::listening(command);
+        server.daemon.expect(r#""event":"ready""#);
+        server
+    }
+
+    pub fn listening(command: &mut Command) -> Self {
         let mut daemon = Daemon::spawn(command);
         let address = format!("127.0.0.1:{}", daemon.expect("http://127.0.0.1:"));
         Self { daemon, client: Client { address, token: TOKEN.into() } }
@@ -174,6 +202,16 @@ impl Client {
         self.expect(200, &format!("POST /v1/jobs/{id}/cancel"), Value::Null)
     }
 
+    /// Waits until `/health` says this.
+    #[track_caller]
+    pub fn await_health(&self, status: &str) {
+        let code = if status == "ok" { 200 } else { 503 };
+        eventually(|| {
+            let (found, body) = self.ask("GET /health", Value::Null);
+            (body["status"] == status).then(|| assert_eq!(found, code))
+        });
+    }
+
     /// Submits a script that prints a line first, and waits for that.
     pub fn occupy(&self, script: &str) -> String {
         let id = self.submit(script);
@@ -183,14 +221,7 @@ impl Client {
 
     pub fn events(&self, id: &str) -> Events {
         let url = format!("http://{}/{}/v1/jobs/{id}/events", self.address, self.token);
-        let mut curl = Command::new("curl");
-        let mut curl = curl
-            .args(["-sN", "--noproxy", "*", "-m", "120", &url])
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let lines = BufReader::new(curl.stdout.take().unwrap()).lines();
-        Events(curl, lines)
+        Events::from(&url, &[])
     }
 
     /// Runs one of the Python programs beside this file against the server.
@@ -203,6 +234,16 @@ impl Client {
         // With no environment, a client finds neither a proxy nor the key of a public service.
         Place::new()
             .tool("env", &["-i", python.to_str().unwrap(), "-B", &script, &url, &self.token]);
+    }
+}
+
+impl Events {
+    pub fn from(url: &str, options: &[&str]) -> Self {
+        let mut curl = Command::new("curl");
+        curl.args(["-sN", "--noproxy", "*", "-m", "120", url]).args(options);
+        let mut curl = curl.stdout(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(curl.stdout.take().unwrap()).lines();
+        Self(curl, lines)
     }
 }
 
@@ -259,4 +300,12 @@ pub fn certify(place: &Place) {
     ] {
         place.tool("openssl", &Vec::from_iter(words.split(' ')));
     }
+}
+
+/// Whether any file beneath a folder holds this text.
+pub fn is_on_disk(place: &Place, folder: &str, text: &str) -> bool {
+    let code =
+        Command::new("grep").args(["-rqF", text, &place.at(folder)]).status().unwrap().code();
+    assert!(matches!(code, Some(0 | 1)));
+    code == Some(0)
 }

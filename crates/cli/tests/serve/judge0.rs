@@ -168,6 +168,67 @@ fn fields_encodings_batches_and_lists() {
 }
 
 #[test]
+fn parameters_come_in_the_query_the_body_or_a_multipart_form() {
+    let place = Place::new();
+    let server = Server::start(&place, &["--cold"]);
+    let coded = json!({"language_id": 46, "source_code": "ZWNobyBh", "base64_encoded": true, "wait": "true", "fields": "stdout"});
+    assert_eq!(server.expect(201, "POST /submissions", coded.clone()), json!({"stdout": "YQo="}));
+    assert!(server.expect(201, "POST /submissions?wait=false", coded.clone())["token"].is_string());
+    let answers = server.expect(201, "POST /submissions/batch", json!({"submissions": [coded]}));
+    assert!(answers[0]["stdout"] == "YQo=" && answers[0]["token"].is_string(), "{answers:#}");
+    let plain = json!({"language_id": 46, "source_code": "cat"});
+    let batch = json!({"submissions": [plain], "wait": true});
+    assert_eq!(server.expect(201, "POST /submissions/batch?stdin=q", batch)[0]["stdout"], "q");
+    says(&server.expect(400, "POST /submissions?wait=soon", plain), "wait is not true or false");
+
+    place.write("script.sh", "cat - in.txt").write("in.txt", "é").write("latin1", b"\xe9");
+    place.tool("zip", &["-q", "files.zip", "in.txt"]);
+    let url = format!("http://{}/{}/submissions", server.address, server.token);
+    let form = |stdin: &str| {
+        let fields = [
+            "language_id=46",
+            "source_code=@script.sh",
+            "additional_files=@files.zip",
+            "wait=true",
+            stdin,
+        ];
+        let fields = fields.into_iter().flat_map(|field| ["-F", field]);
+        let words = Vec::from_iter(["-s", "--noproxy", "*", &url].into_iter().chain(fields));
+        serde_json::from_str::<Value>(&place.tool("curl", &words)).unwrap()
+    };
+    assert_eq!(form("stdin=a\r\nb")["stdout"], "a\r\nbé");
+    says(&form("stdin=@latin1"), "stdin is not UTF-8");
+    let cut_short =
+        server.raw("POST /submissions\r\nContent-Type: multipart/form-data; boundary=b", "--b\r\n");
+    assert_eq!(cut_short.status, 400);
+    assert_eq!(server.raw("POST /submissions", "language_id=46&source_code=%e9").status, 422);
+}
+
+#[test]
+fn a_field_that_would_not_be_obeyed_is_refused() {
+    let place = Place::new();
+    let server = Server::start(&place, &["--cold"]);
+    for (name, value) in [
+        ("expectedOutput", json!("a")),
+        ("enable_per_process_and_thread_time_limit", json!(true)),
+        ("enable_per_process_and_thread_memory_limit", json!(true)),
+    ] {
+        let request = json!({"language_id": 46, "source_code": "true", name: value});
+        assert!(server.expect(422, WAIT, request)[name].is_array());
+    }
+    judge(
+        &server,
+        46,
+        "true",
+        json!({"token": null, "enable_per_process_and_thread_time_limit": false}),
+        3,
+    );
+    let batch =
+        json!({"submissions": [{"language_id": 46, "source_code": "true"}], "cpu_time_limit": 1});
+    says(&server.expect(422, "POST /submissions/batch", batch), "cpu_time_limit");
+}
+
+#[test]
 fn additional_files_are_unpacked_within_bounds() {
     let place = Place::new();
     let server = Server::start(&place, &[]);

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{SLEEPER, Server, bash, serve, text};
+use crate::harness::{SLEEPER, Server, bash, is_on_disk, serve, text};
 use crate::support::Place;
 use crate::web::eventually;
 
@@ -59,6 +59,30 @@ fn results_expire() {
 }
 
 #[test]
+fn a_deleted_or_expired_job_is_gone_from_the_disk() {
+    let place = Place::new();
+    let server = Server::start(&place, &["--cold"]);
+    let is_stored = |mark: &str| is_on_disk(&place, "data", mark);
+    let script = |mark: &str| format!("echo {mark}-OUT''PUT # {mark}-SOURCE");
+    server.run("ok", bash(&script("KEPT")));
+    let job = server.run("ok", bash(&script("JOB")));
+    let request = json!({"language_id": 46, "source_code": script("JUDGE0"), "expected_output": "JUDGE0-KEY"});
+    let submission = server.expect(201, "POST /submissions?wait=true", request);
+    for (mark, path, status) in [
+        ("JOB-", format!("/v1/jobs/{}", text(&job["id"])), 204),
+        ("JUDGE0-", format!("/submissions/{}", text(&submission["token"])), 200),
+    ] {
+        assert!(is_stored(&format!("{mark}SOURCE")) && is_stored(&format!("{mark}OUTPUT")));
+        server.expect(status, &format!("DELETE {path}"), Value::Null);
+        assert!(!is_stored(mark));
+    }
+    drop(server);
+    assert!(is_stored("KEPT-SOURCE"));
+    let _server = Server::start(&place, &["--cold", "--keep", "1ms"]);
+    eventually(|| (!is_stored("KEPT-")).then_some(()));
+}
+
+#[test]
 fn a_result_that_finds_the_disk_full_is_served_and_stored_later() {
     let place = Place::new();
     let plain = serve(&place, &["--cold"]);
@@ -74,6 +98,13 @@ fn a_result_that_finds_the_disk_full_is_served_and_stored_later() {
     let path = format!("/v1/jobs/{}", text(&job["id"]));
     assert!(server.daemon.log().contains("cannot store a result"));
     assert!(server.get(&path) == job);
+    server.await_health("store-failing");
+    limit("unlimited");
+    server.await_health("ok");
+    // With no job to show it, and with room for the log.
+    limit("50000");
+    server.await_health("store-failing");
+    server.expect(503, "POST /v1/run", bash("true"));
     limit("unlimited");
     server.daemon.signal("-TERM");
     assert!(server.daemon.wait().success());

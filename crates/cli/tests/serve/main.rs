@@ -5,12 +5,14 @@ mod api;
 mod fusion;
 mod grading;
 mod harness;
+mod health;
 mod judge0;
 mod lifecycle;
 mod nats;
 mod page;
+mod proxy;
 #[path = "../support/mod.rs"]
 mod support;
-#[allow(dead_code)]
-#[path = "../../../flow-page/tests/page/web.rs"]
+mod upgrade;
+#[path = "../support/web/mod.rs"]
 mod web;

@@ -1,33 +1,12 @@
 //! Workers, through a real NATS server.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
-use crate::harness::{Daemon, SLEEPER, Server, bash, certify, java, refusal, serve, text};
-use crate::support::{Place, WARM};
+use crate::harness::{
+    SLEEPER, Server, bash, certify, is_on_disk, java, nats, refusal, serve, text, worker,
+};
+use crate::support::Place;
 use crate::web::eventually;
-
-/// Gives the server and its `HOST:PORT`. The port `-1` is any free one.
-fn nats(place: &Place, port: &str, options: &str) -> (Daemon, String) {
-    let mut command = Command::new("/usr/sbin/nats-server");
-    command
-        .current_dir(place.path())
-        .args(["-a", "127.0.0.1", "-p", port])
-        .args(options.split(' '));
-    let mut daemon = Daemon::spawn(&mut command);
-    let address = format!("127.0.0.1:{}", daemon.expect("client connections on 127.0.0.1:"));
-    daemon.expect("Server is ready");
-    (daemon, address)
-}
-
-fn worker(place: &Place, options: &[&str]) -> Daemon {
-    let mut daemon = Daemon::spawn(
-        WARM.skep().current_dir(place.path()).args(["worker", "--slots", "1"]).args(options),
-    );
-    daemon.expect(r#""event":"working""#);
-    daemon
-}
 
 #[test]
 fn a_worker_runs_streams_and_cancels_under_its_own_ceiling() {
@@ -154,4 +133,16 @@ fn a_worker_that_takes_a_cancelled_job_is_told_to_stop() {
     assert_eq!(server.result(&next)["report"]["status"], "ok");
     worker.expect(&next);
     assert!(!worker.log().contains("time-limit"), "{}", worker.log());
+}
+
+#[test]
+fn nats_has_no_job_on_its_disk() {
+    let place = Place::new();
+    let (_nats, url) = nats(&place, "-1", "-js -sd store");
+    let server = Server::start(&place, &["--nats", &url]);
+    let _worker = worker(&place, &["--nats", &url]);
+    server.occupy(&format!("{SLEEPER} # CONFIDENTIAL"));
+    assert!(
+        is_on_disk(&place, "data", "CONFIDENTIAL") && !is_on_disk(&place, "store", "CONFIDENTIAL")
+    );
 }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use axum::body::HttpBody;
 use axum::extract::{FromRequest, Request};
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{App, Failure, Reply};
+use super::app::App;
+use super::reply::{Failure, Reply};
 use crate::limits;
 use crate::task::{Files, tidy_path};
 
@@ -22,6 +23,7 @@ pub const BASE64: GeneralPurpose = GeneralPurpose::new(
 
 pub struct Body {
     pub bytes: Vec<u8>,
+    pub content_type: String,
     /// Held until what was parsed from the bytes counts against the queue instead.
     pub room: Option<OwnedSemaphorePermit>,
     /// Parsing and unzipping can take many times the body's size, so few are done at once.
@@ -41,6 +43,9 @@ impl FromRequest<Arc<App>> for Body {
         }
         let read = async {
             let mut body = Self::unmetered(Vec::new());
+            let content_type = request.headers().get(header::CONTENT_TYPE);
+            body.content_type =
+                content_type.and_then(|it| it.to_str().ok()).unwrap_or_default().into();
             let mut chunks = request.into_body().into_data_stream();
             while let Some(chunk) = chunks.next().await {
                 let chunk = chunk
@@ -70,7 +75,7 @@ impl FromRequest<Arc<App>> for Body {
 
 impl Body {
     pub fn unmetered(bytes: Vec<u8>) -> Self {
-        Self { bytes, room: None, turn: None }
+        Self { bytes, content_type: String::new(), room: None, turn: None }
     }
 
     /// Without the byte order mark that a file saved on Windows may begin with.

@@ -1,4 +1,4 @@
-//! Judge0's callbacks, to the hosts that the operator lists and no others.
+//! Sends Judge0's callbacks.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -12,88 +12,50 @@ use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
-use url::{Host, Position, Url};
+use url::{Position, Url};
 
+use super::app::App;
 use super::body::BASE64;
 use super::judge0;
-use crate::jobs::Jobs;
-use crate::{Error, blocking, limits, lock, log};
+use crate::sync::{blocking, lock};
+use crate::{limits, log};
 
 type Sent = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
-/// Each host, with its port. With none, only the scheme's own port is allowed.
-pub struct Callbacks(Vec<(Host, Option<u16>)>);
-
-impl Callbacks {
-    pub fn new(listed: &[String]) -> Result<Self, Error> {
-        let parse = |text: &String| {
-            let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
-                Some((host, port)) => (host, Some(port.parse().ok()?)),
-                None => (text.as_str(), None),
-            };
-            Some((Host::parse(host).ok()?, port))
-        };
-        let wrong = |text| Error(format!("the callback host {text:?} is not HOST or HOST:PORT"));
-        listed
-            .iter()
-            .map(|text| parse(text).ok_or_else(|| wrong(text)))
-            .collect::<Result<_, _>>()
-            .map(Self)
-    }
-
-    pub fn are_on(&self) -> bool {
-        !self.0.is_empty()
-    }
-
-    /// The URL, if it may be called. What is checked here is what is connected to.
-    pub fn permit(&self, text: &str) -> Result<Url, String> {
-        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or("is not an http or https URL")?;
-        let is_listed = self.0.iter().any(|(host, port)| {
-            url.host().is_some_and(|own| own == *host)
-                && *port == port.map_or(url.port(), |_| url.port_or_known_default())
-        });
-        is_listed
-            .then_some(url)
-            .ok_or("is not on a host that the operator lists with --callback-host".into())
-    }
-
-    pub async fn send_all(self: Arc<Self>, jobs: Arc<Jobs>) {
-        let Some(mut due) = lock(&jobs.callbacks).take() else { return };
-        let room = Arc::new(Semaphore::new(limits::CALLBACKS));
-        while let Some((owner, id)) = due.recv().await {
-            let (this, jobs, place) =
-                (self.clone(), jobs.clone(), room.clone().acquire_owned().await);
-            tokio::spawn(async move {
-                if let Err(error) = this.deliver(jobs.clone(), owner, id.clone()).await {
-                    log::failure(&format!("send the callback of {id}"), error);
-                }
-                if let Err(error) = blocking(move || jobs.store.settle_callback(&id)).await {
-                    log::failure("note a callback", error);
-                }
-                drop(place);
-            });
-        }
-    }
-
-    /// As in Judge0, any answer counts, and only a failure to get one is tried again.
-    async fn deliver(&self, jobs: Arc<Jobs>, owner: String, id: String) -> Sent {
-        let Some(job) = blocking(move || jobs.find(&owner, &id)).await? else { return Ok(()) };
-        let Some((url, body)) = judge0::callback(&job.record()) else { return Ok(()) };
-        // The list may have changed since the job was stored.
-        let url = self.permit(&url).map_err(|why| format!("its URL {why}"))?;
-        let mut tries = 1;
-        loop {
-            let sent =
-                tokio::time::timeout(limits::CALLBACK_TIME, connect(&url, body.clone())).await;
-            match sent.unwrap_or_else(|late| Err(late.into())) {
-                Err(_) if tries < limits::CALLBACK_TRIES => {
-                    tokio::time::sleep(Duration::from_secs(tries.into())).await
-                }
-                sent => return sent,
+pub async fn send_all(app: Arc<App>) {
+    let Some(mut due) = lock(&app.jobs.callbacks).take() else { return };
+    let room = Arc::new(Semaphore::new(limits::CALLBACKS));
+    while let Some((owner, id)) = due.recv().await {
+        let (app, permit) = (app.clone(), room.clone().acquire_owned().await);
+        tokio::spawn(async move {
+            if let Err(error) = deliver(&app, owner, id.clone()).await {
+                log::failure(&format!("send the callback of {id}"), error);
             }
-            tries += 1;
+            if let Err(error) = blocking(move || app.jobs.store.settle_callback(&id)).await {
+                log::failure("note a callback", error);
+            }
+            drop(permit);
+        });
+    }
+}
+
+/// As in Judge0, any answer counts, and only a failure to get one is tried again.
+async fn deliver(app: &App, owner: String, id: String) -> Sent {
+    let jobs = app.jobs.clone();
+    let Some(job) = blocking(move || jobs.find(&owner, &id)).await? else { return Ok(()) };
+    let Some((url, body)) = judge0::callback(&job.record()) else { return Ok(()) };
+    // The list may have changed since the job was stored.
+    let url = app.callbacks.permit(&url).map_err(|why| format!("its URL {why}"))?;
+    let mut tries = 1;
+    loop {
+        let sent = tokio::time::timeout(limits::CALLBACK_TIME, connect(&url, body.clone())).await;
+        match sent.unwrap_or_else(|late| Err(late.into())) {
+            Err(_) if tries < limits::CALLBACK_TRIES => {
+                tokio::time::sleep(Duration::from_secs(tries.into())).await
+            }
+            sent => return sent,
         }
+        tries += 1;
     }
 }
 

@@ -18,13 +18,17 @@ use skep_grade::file_name_for;
 use skep_run::Status;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::app::{App, Shared};
 use super::body::{self, BASE64, Body};
-use super::{App, Caller, Failure, Reply, Shared};
+use super::caller::Caller;
+use super::reply::{Failure, Reply};
 use crate::execute::Executor;
-use crate::jobs::{Job, Jobs, Refusal, Submission};
+use crate::jobs::{Job, Jobs, SubmitError};
 use crate::languages::{JAVA, JUNIT};
+use crate::limits;
+use crate::record::Submission;
+use crate::sync::blocking;
 use crate::task::{Outcome, Task, Wanted, tidy_path};
-use crate::{blocking, limits};
 
 const DEFAULT_SECONDS: f64 = 10.0;
 const RETRY: Duration = Duration::from_millis(100);
@@ -43,7 +47,7 @@ pub struct Request {
 }
 
 /// Nobody else can ask for the result, so the job ends if its client goes.
-struct Attended(Arc<Jobs>, Arc<Job>);
+struct CancelOnDrop(Arc<Jobs>, Arc<Job>);
 
 pub fn routes() -> Router<Arc<App>> {
     Router::new().route("/run_code", post(run_code)).route("/v1/ping", get(Json("pong")))
@@ -69,21 +73,22 @@ async fn run_code(State(app): Shared, caller: Caller, mut body: Body) -> Reply<J
         Failure::new(StatusCode::GATEWAY_TIMEOUT, "the server was too busy to start this in time")
     };
 
-    let submission = Arc::new(Submission { task: task.into(), judge0: None, is_fleeting: true });
-    let attended = loop {
+    let submission = Arc::new(Submission { task: task.into(), judge0: None, is_transient: true });
+    let guard = loop {
         let (jobs, submission) = (app.jobs.clone(), submission.clone());
-        let submit =
-            move || jobs.submit(&[submission], None).map(|mut one| Attended(jobs, one.remove(0)));
+        let submit = move || {
+            jobs.submit(&[submission], None).map(|mut one| CancelOnDrop(jobs, one.remove(0)))
+        };
         match blocking(submit).await {
-            Ok(attended) => break attended,
-            Err(Refusal::Full(_)) if Instant::now() < deadline => sleep(RETRY).await,
-            Err(Refusal::Full(_) | Refusal::Draining) => return Err(late()),
-            Err(refusal) => return Err(refusal.into()),
+            Ok(guard) => break guard,
+            Err(SubmitError::Full(_)) if Instant::now() < deadline => sleep(RETRY).await,
+            Err(SubmitError::Full(_) | SubmitError::Draining) => return Err(late()),
+            Err(error) => return Err(error.into()),
         }
     };
     drop(room);
-    timeout_at(deadline, attended.1.started()).await.map_err(|_| late())?;
-    let outcome = attended.1.wait(limits::WAIT).await.outcome.ok_or_else(late)?;
+    timeout_at(deadline, guard.1.started()).await.map_err(|_| late())?;
+    let outcome = guard.1.wait(limits::WAIT).await.outcome.ok_or_else(late)?;
     Ok(Json(answer(&outcome, fetched)))
 }
 
@@ -173,7 +178,7 @@ fn answer(outcome: &Outcome, fetched: Vec<String>) -> Value {
     })
 }
 
-impl Drop for Attended {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         if self.1.record().outcome.is_none() {
             self.0.cancel(&self.1);

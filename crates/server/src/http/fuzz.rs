@@ -6,12 +6,15 @@ use std::sync::LazyLock;
 use skep_run::Runner;
 
 use super::body::Body;
+use super::callback_hosts::CallbackHosts;
 use super::v1::request::{Request, Verb};
-use super::{Callbacks, fusion, judge0};
+use super::{fusion, judge0};
 use crate::config::Config;
 use crate::execute::Executor;
-use crate::task::{self, Task};
-use crate::{Machine, languages};
+use crate::format::{decode_current, encode, v2};
+use crate::languages;
+use crate::options::Machine;
+use crate::task::Task;
 
 /// It is never asked to run anything.
 static EXECUTOR: LazyLock<Executor> = LazyLock::new(|| {
@@ -22,7 +25,10 @@ static EXECUTOR: LazyLock<Executor> = LazyLock::new(|| {
 
 /// Reads one body as each API would.
 pub fn request(bytes: &[u8]) {
-    let body = Body::unmetered(bytes.into());
+    let mut body = Body::unmetered(bytes.into());
+    if bytes.starts_with(b"--b") {
+        body.content_type = "multipart/form-data; boundary=b".into();
+    }
     for verb in [Verb::Run, Verb::Test, Verb::Check] {
         let read = body.json::<Request>().and_then(|it| it.task(verb, String::new(), &EXECUTOR));
         read.iter().for_each(assert_safe);
@@ -32,14 +38,14 @@ pub fn request(bytes: &[u8]) {
     {
         assert_safe(&task);
     }
-    let callbacks = Callbacks::new(&["listed.test".into()]).expect("a host");
+    let callbacks = CallbackHosts::new(&["listed.test".into()]).expect("a host");
     for is_base64 in [false, true] {
-        let Ok(given) = judge0::json_or_form(&body) else { return };
-        let Ok(read) = judge0::Reader::new(&EXECUTOR, &callbacks, "", is_base64).read(given) else {
+        let Ok(given) = judge0::read_body(&body) else { return };
+        let Ok(read) = judge0::Reader::new(&EXECUTOR, &callbacks, "").read(given, is_base64) else {
             continue;
         };
         assert_safe(&read.task);
-        let callback = read.judge0.as_ref().and_then(judge0::Fields::callback);
+        let callback = read.callback();
         let callback = callback.map(|text| url::Url::parse(text).expect("it was permitted"));
         assert!(callback.is_none_or(|url| url.host_str() == Some("listed.test")));
     }
@@ -54,8 +60,9 @@ fn assert_safe(task: &Task) {
     let mut options = task.jvm_options.iter().chain(&task.compiler_options);
     let is_java = EXECUTOR.languages.named(&task.language).expect("it was vetted").is_java();
     assert!(!is_java || !options.any(|word| loaders.iter().any(|start| word.starts_with(start))));
-    let stored = task::encode(task);
-    assert_eq!(task::decode::<Task>(&stored).map(|read| task::encode(&read)), Ok(stored));
+    let stored = encode(&v2::Task::from(task));
+    let read = Task::from(decode_current::<v2::Task>(&stored).expect("it was just written"));
+    assert_eq!(encode(&v2::Task::from(&read)), stored);
 }
 
 pub fn config(path: &Path) {

@@ -13,11 +13,14 @@ use serde_json::json;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{Semaphore, watch};
 
-use super::App;
-use crate::{Error, limits, log};
+use super::app::App;
+use super::callbacks;
+use super::router::{respond, router};
+use crate::error::Error;
+use crate::{limits, log};
 
 /// How long the last replies have to leave.
-const FAREWELL: Duration = Duration::from_secs(2);
+const CLOSING_TIME: Duration = Duration::from_secs(2);
 
 pub struct Server {
     is_closing: watch::Sender<bool>,
@@ -36,15 +39,17 @@ pub fn bind(address: SocketAddr) -> Result<TcpListener, Error> {
 pub fn start(listener: TcpListener, app: Arc<App>) -> Server {
     let url = listener.local_addr().map(|address| format!("http://{address}/"));
     log::info("listening", json!({"url": url.ok()}));
+    tokio::spawn(callbacks::send_all(app.clone()));
     let (is_closing, mut closing) = watch::channel(false);
     let (router, room, each) =
-        (app.router(), Arc::new(Semaphore::new(limits::CONNECTIONS)), closing.clone());
+        (router(&app), Arc::new(Semaphore::new(limits::CONNECTIONS)), closing.clone());
     let accept = async move {
-        while let Ok(place) = room.clone().acquire_owned().await {
+        while let Ok(permit) = room.clone().acquire_owned().await {
             match listener.accept().await {
                 Ok((stream, _)) => {
-                    let talk = talk(stream, app.clone(), router.clone(), each.clone());
-                    tokio::spawn(async move { (talk.await, place) });
+                    let served =
+                        serve_connection(stream, app.clone(), router.clone(), each.clone());
+                    tokio::spawn(async move { (served.await, permit) });
                 }
                 Err(error) => {
                     log::failure("accept a connection", error);
@@ -65,11 +70,11 @@ pub fn start(listener: TcpListener, app: Arc<App>) -> Server {
 impl Server {
     pub async fn close(self) {
         self.is_closing.send_replace(true);
-        let _ = tokio::time::timeout(FAREWELL, self.is_closing.closed()).await;
+        let _ = tokio::time::timeout(CLOSING_TIME, self.is_closing.closed()).await;
     }
 }
 
-async fn talk(
+async fn serve_connection(
     stream: TcpStream,
     app: Arc<App>,
     router: Router,
@@ -78,7 +83,7 @@ async fn talk(
     // With this failing, or the connection below, only that client is the worse.
     let _ = stream.set_nodelay(true);
     let service = hyper::service::service_fn(|request: hyper::Request<_>| async {
-        Ok::<_, Infallible>(app.respond(router.clone(), request.map(Body::new)).await)
+        Ok::<_, Infallible>(respond(&app, router.clone(), request.map(Body::new)).await)
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())

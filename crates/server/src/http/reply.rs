@@ -5,7 +5,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use crate::jobs::{Full, Refusal};
+use crate::jobs::{Full, SubmitError};
 use crate::log;
 
 pub type Reply<T = Response> = Result<T, Failure>;
@@ -49,27 +49,27 @@ impl IntoResponse for Failure {
     }
 }
 
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
+impl From<SubmitError> for Failure {
+    fn from(error: SubmitError) -> Self {
         let (unavailable, too_many) =
             (StatusCode::SERVICE_UNAVAILABLE, StatusCode::TOO_MANY_REQUESTS);
-        match refusal {
-            Refusal::Full(Full::Server) => Self::new(unavailable, "queue is full"),
-            Refusal::Full(Full::Token) => {
+        match error {
+            SubmitError::Full(Full::Server) => Self::new(unavailable, "queue is full"),
+            SubmitError::Full(Full::Token) => {
                 Self::new(too_many, "this token's part of the queue is full")
             }
-            Refusal::Full(Full::Rate(wait)) => Self {
+            SubmitError::Full(Full::Rate(wait)) => Self {
                 retry_after: wait.as_secs() + 1,
                 ..Self::new(too_many, "this token has had its jobs for the minute")
             },
-            Refusal::Full(Full::Beyond(most)) => {
+            SubmitError::Full(Full::Beyond(most)) => {
                 Self::invalid(format!("this token may submit at most {most} jobs at once"))
             }
-            Refusal::Draining => Self::new(unavailable, "the server is stopping"),
-            Refusal::KeyReused => {
+            SubmitError::Draining => Self::new(unavailable, "the server is stopping"),
+            SubmitError::KeyReused => {
                 Self::invalid("this Idempotency-Key was used for another request")
             }
-            Refusal::Store(error) => {
+            SubmitError::Store(error) => {
                 log::failure("use the store", error);
                 Self::new(unavailable, "the server cannot use its store")
             }
@@ -79,6 +79,6 @@ impl From<Refusal> for Failure {
 
 impl From<rusqlite::Error> for Failure {
     fn from(error: rusqlite::Error) -> Self {
-        Refusal::from(error).into()
+        SubmitError::from(error).into()
     }
 }

@@ -2,39 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use crate::http::Judge0Fields;
-use crate::task::{Outcome, Task};
-
-/// Milliseconds since 1970.
-pub type Millis = u64;
-
-/// What a client asked for.
-#[derive(Serialize, Deserialize)]
-pub struct Submission {
-    pub task: Arc<Task>,
-    /// What Judge0's API must be able to tell of it, if it came that way.
-    pub judge0: Option<Judge0Fields>,
-    /// Nobody could ask for it later, so it is not stored.
-    pub is_fleeting: bool,
-}
-
-/// A job at one moment.
-#[derive(Clone)]
-pub struct Record {
-    pub id: String,
-    pub submission: Arc<Submission>,
-    /// Its size as stored.
-    pub bytes: usize,
-    pub created: Millis,
-    pub started: Option<Millis>,
-    pub finished: Option<Millis>,
-    pub outcome: Option<Arc<Outcome>>,
-}
+use crate::clock::now;
+use crate::record::Record;
+use crate::task::Task;
 
 pub struct Job {
     pub id: String,
@@ -117,39 +91,4 @@ impl Job {
             _ => false,
         });
     }
-}
-
-impl Submission {
-    pub fn owes_callback(&self) -> bool {
-        self.judge0.as_ref().is_some_and(|fields| fields.callback().is_some())
-    }
-}
-
-impl Record {
-    /// How long a finished job waited, and how long it ran.
-    pub fn durations(&self) -> (Duration, Duration) {
-        let finished = self.finished.unwrap_or(self.created);
-        let began = self.started.unwrap_or(finished);
-        let since = |earlier, later: Millis| Duration::from_millis(later.saturating_sub(earlier));
-        (since(self.created, began), since(began, finished))
-    }
-
-    pub fn state(&self) -> &'static str {
-        match (&self.outcome, self.started) {
-            (Some(outcome), _) if outcome.cancelled => "cancelled",
-            (Some(_), _) => "done",
-            (None, Some(_)) => "running",
-            (None, None) => "queued",
-        }
-    }
-}
-
-pub fn now() -> Millis {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as Millis
-}
-
-/// As in `2027-01-01T12:00:00.000Z`.
-pub fn timestamp(time: Millis) -> String {
-    humantime::format_rfc3339_millis(SystemTime::UNIX_EPOCH + Duration::from_millis(time))
-        .to_string()
 }

@@ -38,7 +38,7 @@ struct Account<T> {
     /// The slot time that its jobs have had.
     used: Duration,
     /// When the rate limit will have forgotten every job so far.
-    paid_until: Instant,
+    rate_resets_at: Instant,
 }
 
 impl<T> Queue<T> {
@@ -71,11 +71,11 @@ impl<T> Queue<T> {
         }
         if let Some(rate) = account.quota.per_minute {
             const MINUTE: Duration = Duration::from_secs(60);
-            let paid_until = account.paid_until.max(now) + MINUTE * jobs as u32 / rate;
-            if paid_until > now + MINUTE {
-                return Err(Full::Rate(paid_until - now - MINUTE));
+            let rate_resets_at = account.rate_resets_at.max(now) + MINUTE * jobs as u32 / rate;
+            if rate_resets_at > now + MINUTE {
+                return Err(Full::Rate(rate_resets_at - now - MINUTE));
             }
-            account.paid_until = paid_until;
+            account.rate_resets_at = rate_resets_at;
         }
         Ok(())
     }
@@ -115,6 +115,12 @@ impl<T> Queue<T> {
         account.used += used;
     }
 
+    /// Whether no token has room for another job.
+    pub fn is_full(&self) -> bool {
+        self.unfinished() >= self.capacity
+            || self.accounts.values().all(|account| account.unfinished() >= account.quota.jobs)
+    }
+
     fn unfinished(&self) -> usize {
         self.accounts.values().map(Account::unfinished).sum()
     }
@@ -127,8 +133,8 @@ impl<T> Queue<T> {
 
 impl<T> Account<T> {
     fn new(quota: Quota) -> Self {
-        let (waiting, paid_until) = (VecDeque::new(), Instant::now());
-        Self { quota, waiting, taken: 0, bytes: 0, used: Duration::ZERO, paid_until }
+        let (waiting, rate_resets_at) = (VecDeque::new(), Instant::now());
+        Self { quota, waiting, taken: 0, bytes: 0, used: Duration::ZERO, rate_resets_at }
     }
 
     fn unfinished(&self) -> usize {

@@ -11,10 +11,13 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::link::{Inbox, Link, Result};
-use super::{CANCEL, JOBS, NEWS, News, Order, PULSE, Pulse, RESULTS, SILENCE, WORKERS};
+use super::protocol::{CANCEL, HEARTBEAT, JOBS, PROGRESS, RESULTS, SILENCE, WORKERS};
+use crate::error::Error;
+use crate::format::decode_current;
+use crate::format::v2::{Chunk, Heartbeat, JobMessage, Progress, ResultMessage};
 use crate::jobs::{Job, Jobs};
-use crate::task::{Outcome, decode};
-use crate::{Error, log};
+use crate::log;
+use crate::task::Outcome;
 
 /// How many results are fetched and stored at once.
 const COLLECTORS: usize = 4;
@@ -28,13 +31,18 @@ struct Dispatcher {
 }
 
 pub async fn dispatch(jobs: &Arc<Jobs>, link: Link) -> std::result::Result<(), Error> {
+    if let Err(error) = link.move_streams_to_memory().await {
+        log::failure("move NATS's streams from its disk to its memory", error);
+    }
     let subscribe =
         async |subject| link.client.subscribe(subject).await.map_err(Error::doing("use NATS"));
-    let (news, pulses) =
-        (subscribe(format!("{NEWS}.{}", jobs.store.id)).await?, subscribe(WORKERS.into()).await?);
+    let (progress, heartbeats) = (
+        subscribe(format!("{PROGRESS}.{}", jobs.store.id)).await?,
+        subscribe(WORKERS.into()).await?,
+    );
     let this = Dispatcher { jobs: jobs.clone(), link, sent: watch::Sender::default() };
-    tokio::spawn(this.clone().hear_news(news));
-    tokio::spawn(this.clone().count_workers(pulses));
+    tokio::spawn(this.clone().receive_progress(progress));
+    tokio::spawn(this.clone().count_workers(heartbeats));
     (0..COLLECTORS).for_each(|_| drop(tokio::spawn(this.clone().collect())));
     tokio::spawn(this.feed());
     Ok(())
@@ -53,11 +61,11 @@ impl Dispatcher {
             let _ = sent.wait_for(has_room).await;
             let job = self.jobs.take().await;
             self.sent.send_modify(|sent| _ = sent.insert(job.id.clone(), None));
-            tokio::spawn(self.clone().see_through(job));
+            tokio::spawn(self.clone().await_result(job));
         }
     }
 
-    async fn see_through(self, job: Arc<Job>) {
+    async fn await_result(self, job: Arc<Job>) {
         tokio::select! {
             biased;
             () = job.finished() => {}
@@ -65,23 +73,23 @@ impl Dispatcher {
                 self.jobs.finish(&job, Outcome::cancelled()).await;
                 // If NATS is away, the job may yet start, and is stopped then.
                 let _ = self.link.withdraw(JOBS, &job.id).await;
-                self.call_off(&job.id).await;
+                self.send_cancel(&job.id).await;
             }
             () = self.keep_published(&job) => {}
         }
         self.sent.send_modify(|sent| _ = sent.remove(&job.id));
     }
 
-    async fn call_off(&self, id: &str) {
+    async fn send_cancel(&self, id: &str) {
         self.link.tell(format!("{CANCEL}.{id}"), &()).await;
     }
 
-    /// NATS writes to its disk only now and then, so it can lose a job or a result that it took.
+    /// NATS loses its jobs and results when it is restarted.
     async fn keep_published(&self, job: &Job) {
         loop {
             let published =
                 self.publish(job).await.inspect_err(|error| log::failure("queue a job", error));
-            sleep(if published.is_ok() { SILENCE } else { PULSE }).await;
+            sleep(if published.is_ok() { SILENCE } else { HEARTBEAT }).await;
         }
     }
 
@@ -89,12 +97,12 @@ impl Dispatcher {
         if self.link.last(JOBS, &job.id).await?.is_some() {
             return Ok(());
         }
-        let order = Order {
+        let message = JobMessage {
             server: self.jobs.store.id.clone(),
             job: job.id.clone(),
-            task: job.task.clone(),
+            task: (&*job.task).into(),
         };
-        self.link.send(format!("{JOBS}.{}", job.id), &order).await
+        self.link.send(format!("{JOBS}.{}", job.id), &message).await
     }
 
     async fn collect(self) {
@@ -103,7 +111,8 @@ impl Dispatcher {
         loop {
             let Some(message) = inbox.next().await else { continue };
             let collected = async {
-                match self.link.read::<(String, Outcome)>(&message).await? {
+                let read = self.link.read::<ResultMessage>(&message).await?;
+                match read.and_then(|result| Ok((result.job, result.outcome.try_into()?))) {
                     Ok((id, outcome)) => {
                         if let Some(job) = self.jobs.unfinished(&id) {
                             self.jobs.finish(&job, outcome).await;
@@ -117,13 +126,15 @@ impl Dispatcher {
         }
     }
 
-    async fn hear_news(self, mut messages: Subscriber) {
+    async fn receive_progress(self, mut messages: Subscriber) {
         while let Some(message) = messages.next().await {
-            let Ok(News { job, attempt, output }) = decode(&message.payload) else { continue };
+            let Ok(Progress { job, attempt, output }) = decode_current(&message.payload) else {
+                continue;
+            };
             let Some(job) = self.jobs.unfinished(&job) else {
                 // NATS keeps no cancellation for a worker that was not yet listening.
                 if output.is_none() {
-                    self.call_off(&job).await;
+                    self.send_cancel(&job).await;
                 }
                 continue;
             };
@@ -134,7 +145,7 @@ impl Dispatcher {
                         sent.get_mut(&job.id).into_iter().for_each(|own| *own = Some(attempt))
                     });
                 }
-                Some((stream, offset, bytes))
+                Some(Chunk { stream, offset, bytes })
                     if self.sent.borrow().get(&job.id) == Some(&Some(attempt)) =>
                 {
                     job.write(stream, Some(offset), &bytes);
@@ -144,13 +155,13 @@ impl Dispatcher {
         }
     }
 
-    async fn count_workers(self, mut pulses: Subscriber) {
+    async fn count_workers(self, mut heartbeats: Subscriber) {
         let mut workers = HashMap::new();
         loop {
-            match timeout(PULSE, pulses.next()).await {
+            match timeout(HEARTBEAT, heartbeats.next()).await {
                 Ok(Some(message)) => workers.extend(
-                    decode(&message.payload)
-                        .map(|Pulse { worker, slots }| (worker, (slots, Instant::now()))),
+                    decode_current(&message.payload)
+                        .map(|Heartbeat { worker, slots }| (worker, (slots, Instant::now()))),
                 ),
                 Ok(None) => return,
                 Err(_) => {}

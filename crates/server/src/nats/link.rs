@@ -4,19 +4,22 @@ use std::time::Duration;
 
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::message::StreamMessage;
-use async_nats::jetstream::stream::{Config, LastRawMessageErrorKind, RetentionPolicy, Stream};
+use async_nats::jetstream::stream::{
+    Config, LastRawMessageErrorKind, RetentionPolicy, StorageType, Stream,
+};
 use async_nats::jetstream::{self, Context, Message};
 use async_nats::{Client, ConnectOptions, ServerAddr};
 use futures_util::StreamExt;
 use percent_encoding::percent_decode_str;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
+use serde::Serialize;
 use serde_json::json;
 
-use super::{JOBS, PARTS, PULSE, RESULTS, SILENCE};
-use crate::task::{decode, encode};
-use crate::{Error, config, log, new_id};
+use super::protocol::{HEARTBEAT, JOBS, PARTS, RESULTS, SILENCE};
+use crate::crypto::new_id;
+use crate::error::Error;
+use crate::format::v2::Envelope;
+use crate::format::{Upgraded, decode, encode};
+use crate::{config, log};
 
 pub type Result<T> = std::result::Result<T, async_nats::Error>;
 
@@ -30,13 +33,6 @@ pub struct Link {
     replicas: usize,
 }
 
-/// NATS carries a megabyte at a time, so more than that goes ahead in parts.
-#[derive(Serialize, Deserialize)]
-enum Envelope {
-    Whole(ByteBuf),
-    Parts { name: String, count: usize },
-}
-
 impl Link {
     /// `urls` are separated by commas. No message here quotes one, since it may hold a password.
     pub async fn open(urls: &str, config: &config::Nats) -> std::result::Result<Self, Error> {
@@ -48,7 +44,7 @@ impl Link {
             let link = Self { client, context, replicas: config.replicas.unwrap_or(1) };
             link.make_streams()
                 .await
-                .map_err(|error| format!("{error}; is JetStream on (-js)?"))?;
+                .map_err(|error| format!("{error}; is JetStream on (-js), with memory to use?"))?;
             Result::Ok(link)
         };
         link.await.map_err(Error::doing("use NATS"))
@@ -74,7 +70,7 @@ impl Link {
     }
 
     /// What a message holds. The outer error may pass; the inner one says why it never can be read.
-    pub async fn read<T: DeserializeOwned>(
+    pub async fn read<T: Upgraded>(
         &self,
         message: &Message,
     ) -> Result<std::result::Result<T, String>> {
@@ -124,8 +120,8 @@ impl Link {
 
     /// A message that nothing keeps. If the connection is down for long, it is dropped.
     pub async fn tell(&self, subject: String, value: &impl Serialize) {
-        let _ =
-            tokio::time::timeout(PULSE, self.client.publish(subject, encode(value).into())).await;
+        let _ = tokio::time::timeout(HEARTBEAT, self.client.publish(subject, encode(value).into()))
+            .await;
     }
 
     /// A part comes back in base64, inside a reply that must fit too.
@@ -140,7 +136,7 @@ impl Link {
         Ok(())
     }
 
-    /// NATS may have lost its disk, so this is done again after every failure.
+    /// NATS may have been restarted, so this is done again after every failure.
     async fn make_streams(&self) -> Result<()> {
         let queue = RetentionPolicy::WorkQueue;
         for (family, retention) in
@@ -150,6 +146,8 @@ impl Link {
                 name: stream_name(family),
                 subjects: vec![format!("{family}.>")],
                 retention,
+                // A deleted job must be on no disk, and the server's store has all that matters.
+                storage: StorageType::Memory,
                 max_age: LIFETIME,
                 num_replicas: self.replicas,
                 ..Config::default()
@@ -157,6 +155,18 @@ impl Link {
             self.context.get_or_create_stream(config).await?;
         }
         Ok(())
+    }
+
+    /// Earlier releases kept the streams in files. Each is replaced once it is found empty.
+    pub async fn move_streams_to_memory(&self) -> Result<()> {
+        for name in [JOBS, RESULTS, PARTS].map(stream_name) {
+            let stream = self.context.get_stream(&name).await?;
+            let info = stream.cached_info();
+            if info.config.storage == StorageType::File && info.state.messages == 0 {
+                self.context.delete_stream(&name).await?;
+            }
+        }
+        self.make_streams().await
     }
 
     async fn stream(&self, family: &str) -> Result<Stream<()>> {
@@ -188,7 +198,7 @@ impl Inbox {
 
     /// The next message, if one comes soon. A failure is logged, and mended at the next call.
     pub async fn next(&mut self) -> Option<Message> {
-        match tokio::time::timeout(5 * PULSE, self.pull())
+        match tokio::time::timeout(5 * HEARTBEAT, self.pull())
             .await
             .unwrap_or_else(|late| Err(late.into()))
         {
@@ -196,7 +206,7 @@ impl Inbox {
             Err(error) => {
                 log::failure("hear from NATS", error);
                 self.consumer = None;
-                tokio::time::sleep(PULSE).await;
+                tokio::time::sleep(HEARTBEAT).await;
                 None
             }
         }
@@ -213,9 +223,9 @@ impl Inbox {
             }
         };
         let asked = tokio::time::Instant::now();
-        let mut batch = consumer.batch().max_messages(1).expires(2 * PULSE).messages().await?;
+        let mut batch = consumer.batch().max_messages(1).expires(2 * HEARTBEAT).messages().await?;
         match batch.next().await.transpose()? {
-            None if asked.elapsed() < PULSE => Err("its consumer is gone".into()),
+            None if asked.elapsed() < HEARTBEAT => Err("its consumer is gone".into()),
             message => Ok(message),
         }
     }
@@ -225,9 +235,9 @@ async fn options(server: &ServerAddr, config: &config::Nats) -> Result<ConnectOp
     let mut options = ConnectOptions::new()
         .name("skep")
         // A partition is noticed after a few of these.
-        .ping_interval(2 * PULSE)
+        .ping_interval(2 * HEARTBEAT)
         .reconnect_delay_callback(|tries| {
-            PULSE.min(Duration::from_millis(100) * tries.min(10) as u32)
+            HEARTBEAT.min(Duration::from_millis(100) * tries.min(10) as u32)
         })
         .event_callback(async |event| log::info("nats", json!({"state": event.to_string()})));
     let from_url = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();

@@ -10,10 +10,12 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::link::{Inbox, Link, Result};
-use super::{CANCEL, JOBS, NEWS, News, Order, PULSE, Pulse, RESULTS, WORKERS};
-use crate::execute::Executor;
-use crate::task::Outcome;
-use crate::{log, new_id, random};
+use super::protocol::{CANCEL, HEARTBEAT, JOBS, PROGRESS, RESULTS, WORKERS};
+use crate::crypto::{new_id, random};
+use crate::format::v2::{Chunk, Heartbeat, JobMessage, Progress, ResultMessage};
+use crate::log;
+use crate::slots::Slots;
+use crate::task::{Outcome, Task};
 
 /// A job that this many workers have taken and not finished may be what ends them.
 const MOST_DELIVERIES: i64 = 10;
@@ -25,40 +27,46 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn start(link: Link, executor: Arc<Executor>, slots: usize) -> Self {
-        let (is_draining, pulse) = (watch::Sender::new(false), Pulse { worker: new_id(), slots });
-        log::info("working", json!({"worker": pulse.worker, "slots": slots}));
-        let (teller, draining) = (link.clone(), is_draining.subscribe());
+    pub fn start(link: Link, slots: Arc<Slots>) -> Self {
+        let (is_draining, worker) = (watch::Sender::new(false), new_id());
+        log::info("working", json!({"worker": worker, "slots": slots.count}));
+        let (sender, own, draining) = (link.clone(), slots.clone(), is_draining.subscribe());
         tokio::spawn(async move {
             while !*draining.borrow() {
-                teller.tell(WORKERS.into(), &pulse).await;
-                sleep(PULSE).await;
+                let slots = if own.is_working() { own.count } else { 0 };
+                sender.tell(WORKERS.into(), &Heartbeat { worker: worker.clone(), slots }).await;
+                sleep(HEARTBEAT).await;
             }
         });
-        let slot = |_| take_jobs(link.clone(), executor.clone(), is_draining.subscribe());
-        Self { slots: (0..slots).map(slot).collect(), link, is_draining }
+        let slot = |_| take_jobs(link.clone(), slots.clone(), is_draining.subscribe());
+        Self { slots: (0..slots.count).map(slot).collect(), link, is_draining }
     }
 
     pub async fn drain(self) {
         self.is_draining.send_replace(true);
         self.slots.join_all().await;
         // The last acknowledgements are still in the client's buffer.
-        let _ = timeout(PULSE, self.link.client.flush()).await;
+        let _ = timeout(HEARTBEAT, self.link.client.flush()).await;
     }
 }
 
-async fn take_jobs(link: Link, executor: Arc<Executor>, is_draining: watch::Receiver<bool>) {
+async fn take_jobs(link: Link, slots: Arc<Slots>, is_draining: watch::Receiver<bool>) {
     let mut inbox = Inbox::new(&link, JOBS, "*", "workers");
     while !*is_draining.borrow() {
+        // A worker that fails every job at once would take most of them.
+        if !slots.is_working() {
+            sleep(HEARTBEAT).await;
+            continue;
+        }
         let Some(message) = inbox.next().await else { continue };
         let hold = async {
             loop {
-                sleep(PULSE).await;
-                let _ = timeout(PULSE, message.ack_with(AckKind::Progress)).await;
+                sleep(HEARTBEAT).await;
+                let _ = timeout(HEARTBEAT, message.ack_with(AckKind::Progress)).await;
             }
         };
         tokio::select! {
-            done = carry_out(&link, &executor, &message) => {
+            done = handle(&link, &slots, &message) => {
                 done.unwrap_or_else(|error| log::failure("finish a job, which will run again", error));
             }
             () = hold => {}
@@ -66,32 +74,37 @@ async fn take_jobs(link: Link, executor: Arc<Executor>, is_draining: watch::Rece
     }
 }
 
-async fn carry_out(link: &Link, executor: &Arc<Executor>, message: &Message) -> Result<()> {
-    let order: Order = match link.read(message).await? {
-        Ok(order) => order,
+async fn handle(link: &Link, slots: &Slots, message: &Message) -> Result<()> {
+    let JobMessage { server, job, task } = match link.read(message).await? {
+        Ok(read) => read,
         // Its server publishes it again, perhaps for a worker that can read it.
         Err(why) => {
             log::failure("read a job", why);
             return link.acknowledge(message).await;
         }
     };
+    let task = Arc::new(Task::from(task));
     let outcome = match message.info()?.delivered {
-        ..=MOST_DELIVERIES => run(link, executor, &order).await?,
+        ..=MOST_DELIVERIES => run(link, slots, &server, &job, task.clone()).await?,
         _ => skep_run::Error::Failed(format!(
             "{MOST_DELIVERIES} workers took this job, and were lost"
         ))
         .into(),
     };
-    link.send(format!("{RESULTS}.{}", order.server), &(&order.job, &outcome)).await?;
-    log::info(
-        "job",
-        json!({"id": order.job, "token": order.task.owner, "status": outcome.status()}),
-    );
+    let result = ResultMessage { job: job.clone(), outcome: (&outcome).into() };
+    link.send(format!("{RESULTS}.{server}"), &result).await?;
+    log::info("job", json!({"id": job, "token": task.owner, "status": outcome.status()}));
     link.acknowledge(message).await
 }
 
-async fn run(link: &Link, executor: &Arc<Executor>, order: &Order) -> Result<Outcome> {
-    let mut cancellations = link.client.subscribe(format!("{CANCEL}.{}", order.job)).await?;
+async fn run(
+    link: &Link,
+    slots: &Slots,
+    server: &str,
+    job: &str,
+    task: Arc<Task>,
+) -> Result<Outcome> {
+    let mut cancellations = link.client.subscribe(format!("{CANCEL}.{job}")).await?;
     let cancelled = async {
         if cancellations.next().await.is_none() {
             std::future::pending().await
@@ -102,17 +115,15 @@ async fn run(link: &Link, executor: &Arc<Executor>, order: &Order) -> Result<Out
     let tap = Box::new(move |stream, bytes: &[u8]| drop(written.send((stream, bytes.to_vec()))));
     let attempt = u64::from_le_bytes(random());
     let tell = async |output| {
-        link.tell(
-            format!("{NEWS}.{}", order.server),
-            &News { job: order.job.clone(), attempt, output },
-        )
-        .await;
+        link.tell(format!("{PROGRESS}.{server}"), &Progress { job: job.into(), attempt, output })
+            .await;
     };
     let relay = async {
         let (mut offsets, size) = ([0; 2], link.part_size());
         while let Some((stream, bytes)) = unsent.recv().await {
             for part in bytes.chunks(size) {
-                tell(Some((stream, offsets[stream], part.to_vec().into()))).await;
+                let (offset, bytes) = (offsets[stream], part.to_vec().into());
+                tell(Some(Chunk { stream, offset, bytes })).await;
                 offsets[stream] += part.len();
             }
         }
@@ -121,7 +132,7 @@ async fn run(link: &Link, executor: &Arc<Executor>, order: &Order) -> Result<Out
     tell(None).await;
     // What has not been relayed when the job ends is in its result.
     tokio::select! {
-        outcome = executor.run(order.task.clone(), tap, cancelled) => Ok(outcome),
+        outcome = slots.run(task, tap, cancelled) => Ok(outcome),
         never = relay => never,
     }
 }

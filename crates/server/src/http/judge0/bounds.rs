@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::execute::Executor;
 
+pub const BATCH: usize = 20;
 pub const DEFAULT_MEMORY: u64 = 128_000 << 10;
 
 pub struct Bound {

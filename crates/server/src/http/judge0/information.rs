@@ -9,11 +9,15 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
+use super::bounds::{self, BATCH};
 use super::input::FLAGS;
-use super::{BATCH, STATUSES, bounds};
-use crate::http::{App, Caller, Failure, Reply, Shared};
-use crate::jobs::{now, timestamp};
-use crate::{blocking, limits};
+use crate::clock::{now, timestamp};
+use crate::http::app::{App, Shared};
+use crate::http::caller::Caller;
+use crate::http::reply::{Failure, Reply};
+use crate::limits;
+use crate::sync::blocking;
+use crate::verdict::STATUSES;
 
 /// The release whose API this is. The official client picks language numbers by it.
 const VERSION: &str = "1.13.1";

@@ -2,21 +2,24 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
 use serde_json::{Map, Value, json};
 use skep_class::Jar;
 
 use super::bounds::{self, Bound};
+use super::parameters::parse_flag;
 use crate::execute::Executor;
-use crate::http::Callbacks;
 use crate::http::body::from_base64;
-use crate::jobs::Submission;
+use crate::http::callback_hosts::CallbackHosts;
 use crate::languages::{JAVA, Language};
 use crate::limits;
-use crate::task::{Files, Task, Wanted, as_json, tidy_path};
+use crate::record::{Judge0Fields, Submission};
+use crate::task::{Files, Task, Wanted, tidy_path};
 
 const LONGEST_WORDS: usize = 512;
+pub const INPUTS: &str = "source_code language_id stdin expected_output number_of_runs cpu_time_limit \
+    cpu_extra_time wall_time_limit memory_limit stack_limit max_processes_and_or_threads max_file_size \
+    compiler_options command_line_arguments callback_url additional_files redirect_stderr_to_stdout \
+    enable_network enable_per_process_and_thread_time_limit enable_per_process_and_thread_memory_limit";
 pub const FLAGS: [&str; 4] = [
     "redirect_stderr_to_stdout",
     "enable_network",
@@ -24,22 +27,10 @@ pub const FLAGS: [&str; 4] = [
     "enable_per_process_and_thread_memory_limit",
 ];
 
-/// What a submission has that its task has not.
-#[derive(Serialize, Deserialize)]
-pub struct Fields {
-    /// The inputs that are given back as they came, with the defaults filled in.
-    #[serde(with = "as_json")]
-    pub(super) plain: Map<String, Value>,
-    /// Which of the task's files is the source code.
-    pub(super) source: Option<String>,
-    pub(super) expected_output: Option<ByteBuf>,
-}
-
 pub struct Reader<'a> {
     executor: &'a Executor,
-    callbacks: &'a Callbacks,
+    callbacks: &'a CallbackHosts,
     owner: &'a str,
-    is_base64: bool,
     /// What the zips of this request may still expand to.
     room: u64,
 }
@@ -51,34 +42,21 @@ struct Form {
     errors: Map<String, Value>,
 }
 
-impl Fields {
-    pub fn callback(&self) -> Option<&str> {
-        self.plain.get("callback_url")?.as_str()
-    }
-}
-
 impl<'a> Reader<'a> {
-    pub fn new(
-        executor: &'a Executor,
-        callbacks: &'a Callbacks,
-        owner: &'a str,
-        is_base64: bool,
-    ) -> Self {
-        Self { executor, callbacks, owner, is_base64, room: limits::ZIP_BYTES }
+    pub fn new(executor: &'a Executor, callbacks: &'a CallbackHosts, owner: &'a str) -> Self {
+        Self { executor, callbacks, owner, room: limits::ZIP_BYTES }
     }
 
     /// The error is Judge0's: lists of messages, by field.
-    pub fn read(&mut self, given: Value) -> Result<Submission, Value> {
+    pub fn read(&mut self, given: Value, is_base64: bool) -> Result<Submission, Value> {
         let (mut form, executor) =
             (Form { given, plain: Map::new(), errors: Map::new() }, self.executor);
+        form.refuse_unknown_fields();
         let language = self.language(&mut form);
         let [source_code, stdin, expected_output] = ["source_code", "stdin", "expected_output"]
             .map(|name| {
                 let text = form.text(name)?;
-                form.check(
-                    name,
-                    if self.is_base64 { from_base64(&text) } else { Ok(text.into_bytes()) },
-                )
+                form.check(name, if is_base64 { from_base64(&text) } else { Ok(text.into_bytes()) })
             });
         let zip = form.kept("additional_files");
         let mut files = zip
@@ -100,7 +78,10 @@ impl<'a> Reader<'a> {
         let has_stack = !is_java || !form.given["stack_limit"].is_null();
         let [cpu, extra, wall, memory, stack, threads, file_size, runs] =
             bounds::all(executor).map(|bound| form.number(&bound));
-        let [merge_streams, network, ..] = FLAGS.map(|name| form.flag(name));
+        let [merge_streams, network, per_process @ ..] = FLAGS.map(|name| form.flag(name));
+        for (name, _) in FLAGS[2..].iter().zip(per_process).filter(|(_, is_on)| *is_on) {
+            form.refuse(name, "is not allowed: a limit holds for all processes together");
+        }
         if network && !executor.has_network() {
             form.refuse("enable_network", "enabling network is not allowed");
         }
@@ -147,9 +128,12 @@ impl<'a> Reader<'a> {
         if !form.errors.is_empty() {
             return Err(form.errors.into());
         }
-        let fields =
-            Fields { plain: form.plain, source, expected_output: expected_output.map(Into::into) };
-        Ok(Submission { task: task.into(), judge0: Some(fields), is_fleeting: false })
+        let fields = Judge0Fields {
+            plain: form.plain,
+            source,
+            expected_output: expected_output.map(Into::into),
+        };
+        Ok(Submission { task: task.into(), judge0: Some(fields), is_transient: false })
     }
 
     fn language(&self, form: &mut Form) -> Option<&'a Language> {
@@ -198,6 +182,15 @@ impl<'a> Reader<'a> {
 impl Form {
     fn refuse(&mut self, name: &str, why: &str) {
         self.errors.entry(name).or_insert(json!([why]));
+    }
+
+    /// A misspelt `expected_output` would otherwise make every answer right.
+    fn refuse_unknown_fields(&mut self) {
+        let given =
+            self.given.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        for (name, _) in given.filter(|(name, _)| INPUTS.split(' ').all(|own| own != *name)) {
+            self.errors.insert(name.clone(), json!(["is not a field of a submission"]));
+        }
     }
 
     fn check<T>(&mut self, name: &str, result: Result<T, String>) -> Option<T> {
@@ -251,11 +244,8 @@ impl Form {
     }
 
     fn flag(&mut self, name: &str) -> bool {
-        let is_on = match self.text(name).unwrap_or_default().to_ascii_lowercase().as_str() {
-            "true" | "1" => true,
-            "false" | "0" | "" => false,
-            _ => self.check(name, Err("is not true or false".into())).unwrap_or(false),
-        };
+        let parsed = parse_flag(&self.text(name).unwrap_or_default());
+        let is_on = self.check(name, parsed.ok_or("is not true or false".into())).unwrap_or(false);
         self.plain.insert(name.into(), is_on.into());
         is_on
     }

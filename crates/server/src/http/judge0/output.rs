@@ -5,33 +5,17 @@ use base64::Engine;
 use serde_json::{Map, Value, json};
 use skep_run::Status;
 
-use super::input::{FLAGS, Fields};
+use super::input::INPUTS;
+use super::parameters::Parameters;
+use crate::clock::timestamp;
 use crate::http::body::BASE64;
-use crate::http::{Caller, Failure, Reply};
-use crate::jobs::{Record, timestamp};
+use crate::http::reply::{Failure, Reply};
+use crate::record::Record;
 use crate::task::Outcome;
+use crate::verdict::{STATUSES, status};
 
-pub const STATUSES: [&str; 14] = [
-    "In Queue",
-    "Processing",
-    "Accepted",
-    "Wrong Answer",
-    "Time Limit Exceeded",
-    "Compilation Error",
-    "Runtime Error (SIGSEGV)",
-    "Runtime Error (SIGXFSZ)",
-    "Runtime Error (SIGFPE)",
-    "Runtime Error (SIGABRT)",
-    "Runtime Error (NZEC)",
-    "Runtime Error (Other)",
-    "Internal Error",
-    "Exec Format Error",
-];
 const DEFAULT: &str = "stdout time memory stderr token compile_output message status";
-const OTHERS: &str = "source_code language_id language stdin expected_output status_id created_at \
-    finished_at exit_code exit_signal wall_time number_of_runs cpu_time_limit cpu_extra_time wall_time_limit \
-    memory_limit stack_limit max_processes_and_or_threads max_file_size compiler_options \
-    command_line_arguments callback_url additional_files";
+const OTHERS: &str = "language status_id created_at finished_at exit_code exit_signal wall_time";
 pub const NOT_TEXT: &str =
     "some of this submission's fields are not UTF-8; ask with base64_encoded=true";
 
@@ -42,9 +26,9 @@ pub struct View {
 }
 
 impl View {
-    pub fn of(caller: &Caller) -> Reply<Self> {
-        let all = || DEFAULT.split(' ').chain(OTHERS.split(' ')).chain(FLAGS);
-        let named = caller.parameter("fields").unwrap_or_default().split(',').map(str::trim);
+    pub fn of(parameters: &Parameters) -> Reply<Self> {
+        let all = || DEFAULT.split(' ').chain(OTHERS.split(' ')).chain(INPUTS.split(' '));
+        let named = parameters.fields.split(',').map(str::trim);
         let named: Vec<_> = named.filter(|name| !name.is_empty()).collect();
         let unknown: Vec<_> = named
             .iter()
@@ -61,7 +45,7 @@ impl View {
             true => DEFAULT.split(' ').collect(),
             false => all().filter(|name| named.contains(name) || named.contains(&"*")).collect(),
         };
-        Ok(Self { fields, is_base64: super::is_true(caller, "base64_encoded") })
+        Ok(Self { fields, is_base64: parameters.is_base64 })
     }
 
     /// `None` if a field cannot be given as text.
@@ -112,54 +96,11 @@ impl View {
 
 /// The URL and the body of a submission's callback.
 pub fn callback(record: &Record) -> Option<(String, String)> {
-    let url = record.submission.judge0.as_ref()?.callback()?;
+    let url = record.submission.callback()?;
     Some((
         url.into(),
         View { fields: DEFAULT.split(' ').collect(), is_base64: true }.show(record)?.to_string(),
     ))
-}
-
-impl Fields {
-    /// The number of Judge0's status for the submission that has these fields.
-    pub fn status(&self, record: &Record) -> usize {
-        status(record, self)
-    }
-}
-
-fn status(record: &Record, fields: &Fields) -> usize {
-    let Some(outcome) = &record.outcome else {
-        return if record.started.is_some() { 2 } else { 1 };
-    };
-    let report = &outcome.report;
-    // The extra time lets a program finish, so that its time is known. It is still too slow.
-    let cpu_limit =
-        fields.plain.get("cpu_time_limit").and_then(|text| text.as_str()?.parse::<f64>().ok());
-    let is_slow = cpu_limit.is_some_and(|limit| limit > 0.0 && report.cpu_ms > limit * 1000.0);
-    let is_expected = |expected: &[u8]| lines(expected).eq(lines(&outcome.streams[0]));
-    match (report.status, report.signal) {
-        _ if outcome.cancelled => 13,
-        (Status::Error, _) => 13,
-        (Status::TimeLimit | Status::CpuLimit, _) => 5,
-        _ if is_slow => 5,
-        (Status::Ok, _)
-            if fields.expected_output.as_ref().is_none_or(|expected| is_expected(expected)) =>
-        {
-            3
-        }
-        (Status::Ok, _) => 4,
-        (Status::CompileError | Status::Rejected, _) => 6,
-        (Status::Signal, Some(11)) => 7,
-        (Status::OutputLimit, _) => 8,
-        (Status::Signal, Some(8)) => 9,
-        (Status::Signal, Some(6)) => 10,
-        (Status::Exit, _) | (Status::MemoryLimit, None) => 11,
-        (Status::Signal | Status::MemoryLimit | Status::RuleViolation, _) => 12,
-    }
-}
-
-/// Space at the end of a line, or of the whole, does not count.
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.trim_ascii_end().split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end)
 }
 
 fn compile_output(outcome: &Outcome) -> Option<&String> {

@@ -8,8 +8,9 @@ use axum::body::Body;
 use serde_json::{Value, json};
 use tokio::sync::watch::Receiver;
 
-use super::describe;
-use crate::jobs::{Job, Output, Record};
+use super::describe::describe;
+use crate::jobs::{Job, Output};
+use crate::record::Record;
 
 /// Proxies close a connection that is silent for much longer.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -36,13 +37,13 @@ pub fn stream(job: Arc<Job>) -> Body {
             _ = follower.output.changed() => {}
             () = tokio::time::sleep(KEEP_ALIVE) => {}
         }
-        let (text, is_over) = follower.news();
+        let (text, is_over) = follower.next_events();
         Some((Ok::<_, Infallible>(text), (!is_over).then_some(follower)))
     }))
 }
 
 impl Follower {
-    fn news(&mut self) -> (String, bool) {
+    fn next_events(&mut self) -> (String, bool) {
         let (record, output) =
             (self.record.borrow_and_update().clone(), self.output.borrow_and_update());
         let mut text = String::new();
@@ -53,10 +54,10 @@ impl Follower {
             None => output.streams.each_ref().map(|bytes| &bytes[..]),
         };
         // The result may be another attempt's than the output so far.
-        let is_void = output.attempt != self.attempt
+        let is_restarted = output.attempt != self.attempt
             || record.outcome.is_some()
                 && (0..2).any(|at| !streams[at].starts_with(&output.streams[at][..self.sent[at]]));
-        if is_void {
+        if is_restarted {
             (self.attempt, self.sent) = (output.attempt, [0; 2]);
             event("start", json!({}));
         }
