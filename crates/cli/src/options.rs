@@ -8,6 +8,7 @@ use std::time::Duration;
 use skep_run::policy::net::{Listen, NetGrant};
 use skep_run::policy::{Policy, java};
 use skep_run::{Isolation, JavaOptions, Runner};
+use skep_text::decode::Encoding;
 use skep_text::units;
 
 #[derive(clap::Args)]
@@ -114,6 +115,15 @@ struct Java {
     /// An exception to --deny; class-loaders lets denied code define classes at run time
     #[arg(long, value_name = "WHAT")]
     allow: Vec<String>,
+    /// The encoding of sources that have no byte order mark [default: UTF-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
+    /// The CPU time of one compilation [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = units::duration, help_heading = "Limits")]
+    compile_time: Option<Duration>,
+    /// The compiler's memory [default: 2G]
+    #[arg(long, value_name = "SIZE", value_parser = units::size, help_heading = "Limits")]
+    compile_memory: Option<u64>,
     /// A system property
     #[arg(short = 'D', value_name = "NAME=VALUE")]
     properties: Vec<String>,
@@ -149,6 +159,10 @@ impl Options {
         !self.java.lib.is_empty()
     }
 
+    pub fn stack(&self) -> Option<u64> {
+        self.java.stack
+    }
+
     /// Unless told otherwise, a SecurityManager policy gives the guest what Java would give `code`.
     pub fn default_code_base(&mut self, code: &std::path::Path) {
         self.cell.code_base.get_or_insert_with(|| code.to_string_lossy().into());
@@ -159,6 +173,10 @@ impl Options {
         let mut options = self.cell.resolve_with(&java.properties)?;
         options.policy.deny_code.extend(java.deny);
         options.policy.allow_code.extend(java.allow);
+        let limits = &mut options.policy.limits;
+        limits.compile_time = java.compile_time.or(limits.compile_time);
+        limits.compile_memory = java.compile_memory.or(limits.compile_memory);
+        options.encoding = java.encoding.unwrap_or_default();
         let prefixed = [
             ("-e", java.enable),
             ("-d", java.disable),
@@ -169,13 +187,14 @@ impl Options {
             rests.into_iter().map(move |rest| format!("{prefix}{rest}"))
         });
         let stack = java.stack.map(|bytes| format!("-Xss{bytes}"));
-        let java = JavaOptions {
+        options.java = JavaOptions {
             home: java.java,
             libs: paths(&java.lib),
             jvm_options: prefixed.chain(stack).chain(java.jvm_option).collect(),
             javac_options: java.javac_option,
         };
-        Ok(skep_run::Options { java, ..options })
+        options.encoding = options.source_encoding()?;
+        Ok(options)
     }
 }
 

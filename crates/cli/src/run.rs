@@ -16,13 +16,13 @@ use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct RunArgs {
-    /// Main.java, a folder, a jar, or with --class-path a class; then the guest's arguments
+    /// A source file, a folder, a jar, or with --class-path a class; then the guest's arguments
     #[arg(value_name = "TARGET [ARGS]", required = true, trailing_var_arg = true)]
     words: Vec<OsString>,
     /// The guest's jars and folders of classes
     #[arg(long, value_name = "CP")]
     class_path: Vec<OsString>,
-    /// The main class, where there are several
+    /// The main class, or in another language the file to start from, where there are several
     #[arg(long, value_name = "CLASS")]
     main: Option<String>,
     /// Fail a guest whose main method does not return
@@ -82,6 +82,7 @@ pub fn run_by(mut args: RunArgs, runner: Runner) -> ExitCode {
     };
     let job = Job {
         args: args.words,
+        stack_size: args.options.stack(),
         class_path: options::paths(&args.class_path),
         main_class: args.main,
         require_return: args.require_return,
@@ -150,8 +151,13 @@ fn with_own_streams(mut job: Job, run: impl FnOnce(&Job, Io) -> Report) -> io::R
     let identity = |file: &File| file.metadata().map(|status| (status.dev(), status.ino()));
     let merge = identity(&output)? == identity(&errors)?;
     let stdin = io::stdin();
-    let io =
-        Io { input: Input::From(stdin.as_fd()), output: &mut output, errors: &mut errors, merge };
+    let io = Io {
+        input: Input::From(stdin.as_fd()),
+        output: &mut output,
+        errors: &mut errors,
+        merge,
+        default_limit: None,
+    };
     Ok(run(&job, io))
 }
 
@@ -163,7 +169,7 @@ fn create(what: &str, path: &Path) -> Result<File, Error> {
 fn conclude(report: &Report) -> ExitCode {
     report.violations.iter().for_each(say);
     report.notes.iter().for_each(say);
-    match &report.message {
+    match &report.advice() {
         Some(messages) if report.status == Status::CompileError => {
             drop(io::stderr().write_all(messages.as_bytes()))
         }

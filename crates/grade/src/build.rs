@@ -165,7 +165,7 @@ impl Project {
 impl Unit {
     pub fn new(name: String, bytes: Vec<u8>) -> Self {
         let outline = Outline::of(&String::from_utf8_lossy(&bytes));
-        match Source::decode(name.clone(), bytes) {
+        match Source::decode(name.clone(), &bytes, Default::default()) {
             Ok(source) => Self { source, outline, defect: None },
             Err(error) => {
                 let defect = error.to_string().lines().next().map(|line| format!("{line}\n"));

@@ -1,8 +1,8 @@
 //! Grades submissions against JUnit tests, or against inputs and their expected outputs.
 //!
 //! ```no_run
-//! use skep::Runner;
-//! use skep::grade::{Cancel, Grader, Settings, Submission};
+//! use skep_run::Runner;
+//! use skep_grade::{Cancel, Grader, Settings, Submission};
 //!
 //! let test = "class SumTest { @org.junit.jupiter.api.Test void adds() { assert Sum.of(1, 2) == 3; } }";
 //! let sum = "class Sum { static int of(int a, int b) { return a + b; } }";
@@ -10,7 +10,7 @@
 //! let grader = Grader::junit(&Runner::new()?, tests, Settings::default())?;
 //! let submission = Submission::new("ada", vec![("Sum.java".into(), sum.into())]);
 //! assert!(grader.grade(submission, &Cancel::default()).passed());
-//! # Ok::<(), skep::Error>(())
+//! # Ok::<(), skep_run::Error>(())
 //! ```
 
 #![forbid(unsafe_code)]
@@ -27,6 +27,7 @@ pub mod fuzz;
 mod grader;
 mod junit;
 mod parallel;
+pub mod request;
 mod results;
 mod scheme;
 mod settings;

@@ -24,6 +24,7 @@ pub struct Ending {
 
 /// The limit that a cell ran into.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Limit {
     Time,
     Cpu,

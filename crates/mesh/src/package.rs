@@ -187,7 +187,11 @@ impl Packer {
                 }
             } else if is_source {
                 let bytes = self.read_file(&path)?;
-                self.sources.push(Source::decode(path.to_string_lossy().into(), bytes)?);
+                self.sources.push(Source::decode(
+                    path.to_string_lossy().into(),
+                    &bytes,
+                    Default::default(),
+                )?);
             }
         }
         Ok(())

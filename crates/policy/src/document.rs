@@ -86,6 +86,10 @@ struct LimitTable {
     threads: Option<u32>,
     #[serde(default, deserialize_with = "size")]
     bandwidth: Option<u64>,
+    #[serde(default, rename = "compile-time", deserialize_with = "duration")]
+    compile_time: Option<Duration>,
+    #[serde(default, rename = "compile-memory", deserialize_with = "size")]
+    compile_memory: Option<u64>,
 }
 
 /// Writes the TOML file, leaving out what is empty.
@@ -131,6 +135,8 @@ impl Display for Document {
                 ("output", size(limits.output)),
                 ("threads", limits.threads.map(|threads| threads.to_string())),
                 ("bandwidth", size(limits.bandwidth)),
+                ("compile-time", duration(limits.compile_time)),
+                ("compile-memory", size(limits.compile_memory)),
             ],
         )
     }

@@ -249,7 +249,20 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>, String> {
 fn misspelling(message: &str) -> Option<String> {
     const TABLES: [(&str, &[&str]); 2] = [
         ("grants", &["read", "write", "list", "exec", "native", "net", "listen", "env", "code"]),
-        ("limits", &["time", "cpu", "memory", "disk", "output", "threads", "bandwidth"]),
+        (
+            "limits",
+            &[
+                "time",
+                "cpu",
+                "memory",
+                "disk",
+                "output",
+                "threads",
+                "bandwidth",
+                "compile-time",
+                "compile-memory",
+            ],
+        ),
     ];
     const SYNONYMS: [(&str, &str); 5] = [
         ("allow", "grants"),

@@ -73,12 +73,25 @@ pub struct Limits {
     pub threads: Option<u32>,
     /// Bytes a second over the network, both directions and all connections together.
     pub bandwidth: Option<u64>,
+    /// The CPU time of one compilation. The limits above do not apply to a compiler.
+    pub compile_time: Option<Duration>,
+    pub compile_memory: Option<u64>,
 }
 
 impl Limits {
     pub const DEFAULT_MEMORY: u64 = 1 << 30;
     pub const DEFAULT_DISK: u64 = 256 << 20;
     pub const DEFAULT_THREADS: u32 = 512;
+    pub const DEFAULT_COMPILE_TIME: Duration = Duration::from_secs(30);
+    pub const DEFAULT_COMPILE_MEMORY: u64 = 2 << 30;
+
+    pub fn compile_time(&self) -> Duration {
+        self.compile_time.unwrap_or(Self::DEFAULT_COMPILE_TIME)
+    }
+
+    pub fn compile_memory(&self) -> u64 {
+        self.compile_memory.unwrap_or(Self::DEFAULT_COMPILE_MEMORY)
+    }
 
     pub fn memory(&self) -> u64 {
         self.memory.unwrap_or(Self::DEFAULT_MEMORY)

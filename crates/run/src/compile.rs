@@ -9,9 +9,6 @@ use skep_keeper::{Budget, Limit, Streams};
 use crate::tenant::Tenant;
 use crate::{Code, Control, Error, Input, Options, Runner, Source, java};
 
-// The compiler's own limits. A job's do not apply to it.
-const TIME: Duration = Duration::from_secs(120);
-const MEMORY: u64 = 2 << 30;
 const OUTPUT: u64 = 256 << 20;
 const MAX_SOURCE_BYTES: usize = 64 << 20;
 const MAX_MESSAGE_BYTES: usize = 256 << 10;
@@ -89,8 +86,14 @@ impl Runner {
             errors: &mut errors,
             limit: Some(OUTPUT),
         };
-        let ending =
-            cell.run(&launch, &[], Budget { time: Some(TIME), cpu: None }, streams)?.ending;
+        let ending = cell
+            .run(
+                &launch,
+                &[],
+                Budget { time: Some(options.policy.limits.compile_time()), cpu: None },
+                streams,
+            )?
+            .ending;
         let messages = printable(&errors);
         match (ending.limit, ending.exit, pack::read(&output)) {
             (None, Exit::Code(0), Some(items)) => {
@@ -123,14 +126,17 @@ impl Runner {
 }
 
 pub(crate) fn compiler(options: &Options) -> Result<(Tenant, Plan), Error> {
-    let plan =
-        Plan { memory: MEMORY, isolation: options.isolation, is_followed: true, ..Plan::default() };
+    let plan = Plan {
+        memory: options.policy.limits.compile_memory(),
+        isolation: options.isolation,
+        is_followed: true,
+        ..Plan::default()
+    };
     let spec = java::spec(options, Role::Compile, &plan)?;
     if !spec.jdk.has_compiler() {
         let home = spec.jdk.home;
-        return Err(Error::Usage(format!(
-            "{home:?} is a JRE, which cannot compile\ninstall a JDK, or name one with --java HOME"
-        )));
+        let problem = format!("{home:?} is a JRE, which cannot compile");
+        return Err(Error::Unmet(problem, crate::Remedy::InstallJdk));
     }
     Ok((Tenant::Jvm(spec), plan))
 }

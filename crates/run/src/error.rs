@@ -3,19 +3,42 @@
 use std::io;
 use std::path::Path;
 
-use crate::Blame;
+use serde::{Deserialize, Serialize};
+use skep_text::decode::StrayBytes;
+use skep_text::terminal;
+
+use crate::remedy::Remedy;
+
+/// Whose fault an outcome is. Only what the guest did is ever a mark.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Blame {
+    /// The guest did it, be it good or bad.
+    #[default]
+    Guest,
+    /// The caller asked for something that cannot be done, or gave a broken test or library.
+    Caller,
+    /// skep or the machine failed. Another try may succeed.
+    Skep,
+}
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// The options are wrong, or ask for what cannot be enforced.
     #[error("{0}")]
     Usage(String),
+    /// The same, with a way out.
+    #[error("{0}\n{1}")]
+    Unmet(String, Remedy),
     /// There is no such file, program or class.
     #[error("{0}")]
     NotFound(String),
     /// The sources do not compile. The text is javac's.
     #[error("{0}")]
     Compile(String),
+    /// A source has bytes, outside its comments, that mean nothing in its encoding.
+    #[error("{}{}\n", self.problem(), Remedy::NameEncoding)]
+    Encoding { file: String, stray: StrayBytes },
     /// Admission refused the code.
     #[error("{0}")]
     Rejected(String),
@@ -30,9 +53,28 @@ pub enum Error {
 impl Error {
     pub fn blame(&self) -> Blame {
         match self {
-            Self::Compile(_) | Self::Rejected(_) => Blame::Guest,
-            Self::Usage(_) | Self::NotFound(_) => Blame::Caller,
+            Self::Compile(_) | Self::Encoding { .. } | Self::Rejected(_) => Blame::Guest,
+            Self::Usage(_) | Self::Unmet(..) | Self::NotFound(_) => Blame::Caller,
             Self::Interrupted(_) | Self::Failed(_) => Blame::Skep,
+        }
+    }
+
+    /// What went wrong, without the remedy.
+    pub fn problem(&self) -> String {
+        match self {
+            Self::Unmet(problem, _) => problem.clone(),
+            Self::Encoding { file, stray } => {
+                format!("{}:{}: error: {stray}\n", terminal::line(file), stray.line)
+            }
+            other => other.to_string(),
+        }
+    }
+
+    pub fn remedy(&self) -> Option<Remedy> {
+        match self {
+            Self::Unmet(_, remedy) => Some(*remedy),
+            Self::Encoding { .. } => Some(Remedy::NameEncoding),
+            _ => None,
         }
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use skep_policy::Policy;
 use skep_text::decode::Encoding;
 
-use crate::{Code, Control, Input, Isolation, Part, Source};
+use crate::{Code, Control, Error, Input, Isolation, Part, Project, Source};
 
 #[derive(Clone, Debug)]
 pub struct Job {
@@ -29,6 +29,12 @@ pub struct Job {
     pub copy_out: Option<PathBuf>,
     /// Keep the work directory in [`Finished::work`](crate::Finished::work).
     pub keep_work: bool,
+    /// Say in the report's notes which of the guest's files ended with its cell.
+    pub tell_discarded: bool,
+    /// For a language of the table other than Java: the size of the stack.
+    pub stack_size: Option<u64>,
+    /// For a language of the table: the size that one file may reach.
+    pub file_size: Option<u64>,
     /// Fail a guest whose `main` does not return.
     pub require_return: bool,
     /// For a job that runs on and on: its CPU limit is renewed at this rate, in processors. So the
@@ -40,9 +46,11 @@ pub struct Job {
 
 #[derive(Clone, Debug)]
 pub enum Target {
-    /// A source file, a jar, or a folder of sources or classes.
+    /// A source file in any language of the table, a jar, or a folder of sources or classes.
     Path(PathBuf),
     Sources(Vec<Source>),
+    /// Files in memory, in any language of the table.
+    Project(Arc<Project>),
     /// Code in memory, such as [`Runner::compile`](crate::Runner::compile) gives.
     Code(Arc<Code>),
     /// A class on the job's class path.
@@ -61,6 +69,8 @@ pub struct Options {
     pub launch_directory: Option<PathBuf>,
     /// How to read sources and other text that has no byte order mark.
     pub encoding: Encoding,
+    /// Whom the job is for. Nothing that outlives a job is shared between two owners.
+    pub owner: String,
     /// Use no template.
     pub cold: bool,
     /// skep never chooses the weaker one by itself.
@@ -88,6 +98,8 @@ pub struct Io<'a> {
     pub errors: &'a mut dyn Write,
     /// Send the guest's errors to `output` too, in the order in which it wrote them.
     pub merge: bool,
+    /// The limit on output where the policy has none. A writer that keeps nothing needs none.
+    pub default_limit: Option<u64>,
 }
 
 impl Job {
@@ -103,6 +115,9 @@ impl Job {
             files: Vec::new(),
             copy_out: None,
             keep_work: false,
+            tell_discarded: true,
+            stack_size: None,
+            file_size: None,
             require_return: false,
             cpu_share: None,
             control: None,
@@ -111,6 +126,17 @@ impl Job {
 }
 
 impl Options {
+    /// How sources without a byte order mark are read. javac's `-encoding` can say that too.
+    pub fn source_encoding(&self) -> Result<Encoding, Error> {
+        match javac_encoding(&self.java.javac_options)? {
+            Some(other) if ![Encoding::default(), other].contains(&self.encoding) => {
+                let (own, other) = (self.encoding.name(), other.name());
+                Err(Error::Usage(format!("the encoding is given twice, as {own} and as {other}")))
+            }
+            found => Ok(found.unwrap_or(self.encoding)),
+        }
+    }
+
     pub fn absolute(&self, path: &std::path::Path) -> PathBuf {
         let path = self.launch_directory.as_ref().map_or(path.to_owned(), |start| start.join(path));
         std::path::absolute(&path).unwrap_or(path)
@@ -118,8 +144,25 @@ impl Options {
 }
 
 impl<'a> Io<'a> {
+    /// What a guest may print by default. The writers are often buffers in memory.
+    pub const DEFAULT_LIMIT: u64 = 64 << 20;
+
     /// With no input.
     pub fn new(output: &'a mut dyn Write, errors: &'a mut dyn Write) -> Self {
-        Self { input: Input::Empty, output, errors, merge: false }
+        Self {
+            input: Input::Empty,
+            output,
+            errors,
+            merge: false,
+            default_limit: Some(Self::DEFAULT_LIMIT),
+        }
     }
+}
+
+/// The value of the last `-encoding`, which may be in the same item or in the next.
+pub(crate) fn javac_encoding(options: &[String]) -> Result<Option<Encoding>, Error> {
+    let words: Vec<_> = options.iter().flat_map(|option| option.split_whitespace()).collect();
+    let named = words.iter().rposition(|word| *word == "-encoding");
+    let parsed = named.map(|at| words.get(at + 1).unwrap_or(&"").parse::<Encoding>());
+    parsed.transpose().map_err(|error| Error::Usage(error.to_string()))
 }

@@ -2,13 +2,13 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use skep_jail::{Grant, Listing, Plan, Rights};
 use skep_text::units::show_size;
 
-use crate::{Error, Options, Runner, gated};
+use crate::programs::on_path;
+use crate::{Error, Options, Remedy, Runner, gated};
 
 /// The least that a program can start in.
 const MIN_MEMORY: u64 = 4 << 20;
@@ -73,10 +73,8 @@ pub(crate) fn require_memory(limit: u64, least: u64, tenant: &str) -> Result<(),
     if limit >= least {
         return Ok(());
     }
-    let (limit, least) = (show_size(limit), show_size(least));
-    Err(Error::Usage(format!(
-        "a memory limit of {limit} is too small for {tenant}\nuse at least --memory {least}"
-    )))
+    let problem = format!("a memory limit of {} is too small for {tenant}", show_size(limit));
+    Err(Error::Unmet(problem, Remedy::GiveMemory { least_bytes: least }))
 }
 
 /// The guest's environment. A variable that is granted by name, and that the caller lacks, is left out.
@@ -102,18 +100,4 @@ pub(crate) fn environment(options: &Options) -> Result<Vec<(OsString, OsString)>
 pub(crate) fn program(options: &Options, name: &Path) -> PathBuf {
     let here = options.absolute(name);
     if here.exists() { here } else { on_path(name).unwrap_or(here) }
-}
-
-pub(crate) fn on_path(name: &Path) -> Option<PathBuf> {
-    if name.as_os_str().as_bytes().contains(&b'/') {
-        return None;
-    }
-    let path = std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
-    std::env::split_paths(&path)
-        .map(|folder| folder.join(name))
-        .find(|path| path.is_absolute() && is_program(path))
-}
-
-pub(crate) fn is_program(path: &Path) -> bool {
-    path.metadata().is_ok_and(|status| status.is_file() && status.permissions().mode() & 0o111 != 0)
 }

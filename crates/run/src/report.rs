@@ -7,7 +7,9 @@ use skep_keeper::{Limit, Outcome};
 use skep_policy::Limits;
 use skep_text::units::{show_duration, show_size};
 
-use crate::{Error, Main};
+use crate::Main;
+use crate::error::{Blame, Error};
+use crate::remedy::Remedy;
 
 /// The server stores these, so a new field needs `#[serde(default)]`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,11 +40,16 @@ pub struct Report {
     pub network: Vec<Traffic>,
     /// Why the status is what it is, unless that was the guest's own choice.
     pub message: Option<String>,
+    /// The limit that the guest reached.
+    #[serde(default)]
+    pub limit: Option<Limit>,
+    /// What the caller can do about the message.
+    #[serde(default)]
+    pub remedy: Option<Remedy>,
     /// What else the user should know, such as that files were discarded.
     pub notes: Vec<String>,
-    /// Whether the caller is at fault for the status `error`.
-    #[serde(skip)]
-    is_callers_error: bool,
+    #[serde(default)]
+    blame: Blame,
     #[serde(skip)]
     is_not_found: bool,
 }
@@ -61,18 +68,6 @@ pub enum Status {
     Rejected,
     RuleViolation,
     Error,
-}
-
-/// Whose fault an outcome is. Only what the guest did is ever a mark.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Blame {
-    /// The guest did it, be it good or bad.
-    Guest,
-    /// The caller asked for something that cannot be done, or gave a broken test or library.
-    Caller,
-    /// skep or the machine failed. Another try may succeed.
-    Skep,
 }
 
 impl Report {
@@ -95,16 +90,16 @@ impl Report {
 
     pub fn blame(&self) -> Blame {
         match self.status {
-            Status::Error if self.is_callers_error => Blame::Caller,
-            Status::Error => Blame::Skep,
-            _ => Blame::Guest,
+            // A report of the first version does not say.
+            Status::Error if self.blame == Blame::Guest => Blame::Skep,
+            _ => self.blame,
         }
     }
 
     /// Where the code is a stranger's, its lack of a main class is no fault of skep's or its caller's.
     pub fn blame_missing_main_on_guest(&mut self) {
         if self.status == Status::Error && self.is_not_found {
-            self.status = Status::Rejected;
+            (self.status, self.blame) = (Status::Rejected, Blame::Guest);
         }
     }
 
@@ -138,27 +133,38 @@ impl Report {
     }
 
     pub fn exceed(&mut self, limit: Limit, limits: &Limits) {
-        let time = |limit: Option<_>| limit.map(show_duration).unwrap_or_default();
-        let (status, what, option, amount) = match limit {
-            Limit::Time => (Status::TimeLimit, "time", "time", time(limits.time)),
-            Limit::Cpu => (Status::CpuLimit, "CPU", "cpu", time(limits.cpu)),
-            Limit::Memory => (Status::MemoryLimit, "memory", "memory", show_size(limits.memory())),
-            Limit::Disk => (Status::OutputLimit, "disk", "disk", show_size(limits.disk())),
-            Limit::Output => {
-                (Status::OutputLimit, "output", "output", show_size(limits.output.unwrap_or(0)))
-            }
+        let status = match limit {
+            Limit::Time => Status::TimeLimit,
+            Limit::Cpu => Status::CpuLimit,
+            Limit::Memory => Status::MemoryLimit,
+            Limit::Disk | Limit::Output => Status::OutputLimit,
         };
-        self.fail(
-            status,
-            format!("the guest reached its {what} limit of {amount}\nraise it with --{option}"),
-        );
+        self.fail(status, format!("the guest reached its {}", describe(limit, limits)));
+        (self.limit, self.remedy) = (Some(limit), Some(Remedy::RaiseLimit { limit }));
     }
 
-    pub(crate) fn fail(&mut self, status: Status, message: String) {
-        (self.status, self.message) = (status, Some(message));
+    /// The status `error` is laid to skep, and any other to the guest.
+    pub fn fail(&mut self, status: Status, message: String) {
+        self.blame = if status == Status::Error { Blame::Skep } else { Blame::Guest };
+        (self.status, self.message, self.limit, self.remedy) = (status, Some(message), None, None);
     }
 
-    fn new(status: Status) -> Self {
+    /// Takes the error's status, message, remedy and blame, and keeps what was measured.
+    pub fn fail_with(&mut self, error: Error) {
+        let failed = Self::from(error);
+        (self.status, self.message, self.limit) = (failed.status, failed.message, None);
+        (self.remedy, self.blame) = (failed.remedy, failed.blame);
+    }
+
+    /// The message with its remedy, in the words of the command line.
+    pub fn advice(&self) -> Option<String> {
+        let message = self.message.as_ref()?;
+        let advised = |remedy| format!("{}\n{remedy}\n", message.trim_end());
+        Some(self.remedy.map_or_else(|| message.clone(), advised))
+    }
+
+    /// A report with nothing measured.
+    pub fn new(status: Status) -> Self {
         Self {
             version: Self::VERSION,
             status,
@@ -178,7 +184,9 @@ impl Report {
             network: Vec::new(),
             message: None,
             notes: Vec::new(),
-            is_callers_error: false,
+            limit: None,
+            remedy: None,
+            blame: Blame::Guest,
             is_not_found: false,
         }
     }
@@ -188,20 +196,36 @@ impl Report {
 impl From<Error> for Report {
     fn from(error: Error) -> Self {
         let status = match error {
-            Error::Compile(_) => Status::CompileError,
+            Error::Compile(_) | Error::Encoding { .. } => Status::CompileError,
             Error::Rejected(_) => Status::Rejected,
             Error::Interrupted(_) => Status::Signal,
-            Error::Usage(_) | Error::NotFound(_) | Error::Failed(_) => Status::Error,
+            Error::Usage(_) | Error::Unmet(..) | Error::NotFound(_) | Error::Failed(_) => {
+                Status::Error
+            }
         };
         let signal = if let Error::Interrupted(signal) = error { Some(signal) } else { None };
         Self {
             signal,
-            message: Some(error.to_string()),
-            is_callers_error: error.blame() == Blame::Caller,
+            message: Some(error.problem()),
+            remedy: error.remedy(),
+            blame: error.blame(),
             is_not_found: matches!(error, Error::NotFound(_)),
             ..Self::new(status)
         }
     }
+}
+
+/// A limit with its amount, such as "time limit of 2s".
+pub(crate) fn describe(limit: Limit, limits: &Limits) -> String {
+    let time = |limit: Option<_>| limit.map(show_duration).unwrap_or_default();
+    let (what, amount) = match limit {
+        Limit::Time => ("time", time(limits.time)),
+        Limit::Cpu => ("CPU", time(limits.cpu)),
+        Limit::Memory => ("memory", show_size(limits.memory())),
+        Limit::Disk => ("disk", show_size(limits.disk())),
+        Limit::Output => ("output", show_size(limits.output.unwrap_or(0))),
+    };
+    format!("{what} limit of {amount}")
 }
 
 /// A duration as reports give it.

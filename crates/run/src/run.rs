@@ -20,8 +20,8 @@ use crate::java::Java;
 use crate::report::milliseconds;
 use crate::tenant::Tenant;
 use crate::{
-    Code, Control, Error, Input, Io, Job, Main, Options, Part, Report, Runner, Status, Target,
-    compile, gated, plan, work,
+    Code, Compilation, Control, Error, Input, Io, Job, Main, Options, Part, Project, Report,
+    Runner, Status, Target, compile, gated, plan, work,
 };
 
 pub struct Finished {
@@ -30,7 +30,22 @@ pub struct Finished {
     pub work: Option<Folder>,
     /// The job's first events, if its gate was asked to keep them.
     pub timeline: Vec<Moment>,
+    /// What the compiler said, if the target was a project that has one.
+    pub compilation: Option<Compilation>,
     pub(crate) lesson: Option<Lesson>,
+}
+
+/// A job whose guest did not run.
+impl From<Error> for Finished {
+    fn from(error: Error) -> Self {
+        Self {
+            report: error.into(),
+            work: None,
+            timeline: Vec::new(),
+            compilation: None,
+            lesson: None,
+        }
+    }
 }
 
 impl Runner {
@@ -71,17 +86,13 @@ impl Runner {
                 role,
                 channels,
             };
-            match &job.target {
-                Target::Program(name) => run.program(name),
+            match (run.project()?, &job.target) {
+                (Some(project), _) => run.build_and_run(&project),
+                (_, Target::Program(name)) => run.program(name),
                 _ => run.java(),
             }
         });
-        let mut finished = finished.unwrap_or_else(|error| Finished {
-            report: error.into(),
-            work: None,
-            timeline: Vec::new(),
-            lesson: None,
-        });
+        let mut finished = finished.unwrap_or_else(Finished::from);
         finished.report.notes = notes;
         finished
     }
@@ -138,6 +149,55 @@ struct Run<'r, 'io> {
 }
 
 impl<'r> Run<'r, '_> {
+    /// The target, if it is a project, or a path to one in another language than Java.
+    fn project(&mut self) -> Result<Option<Arc<Project>>, Error> {
+        let (job, options) = (self.job, &self.job.options);
+        let name = match &job.target {
+            Target::Project(project) => return Ok(Some(project.clone())),
+            Target::Path(name) if self.role == Role::Run => name,
+            _ => return Ok(None),
+        };
+        let mut loader = Loader::new(self.skep, options, self.notes);
+        let Some(mut project) = code::project(name, &options.absolute(name), &mut loader)? else {
+            return Ok(None);
+        };
+        gated::check_secrets(job)?;
+        if job.require_return || !job.class_path.is_empty() || !options.policy.deny_code.is_empty()
+        {
+            let what = "--class-path, --require-return and denials of code";
+            return Err(Error::Usage(format!("{what} are for Java, and {name:?} is not")));
+        }
+        project.entry.clone_from(&job.main_class);
+        Ok(Some(project.into()))
+    }
+
+    fn build_and_run(&mut self, project: &Project) -> Result<Finished, Error> {
+        let built = self.skep.build(project, &self.job.options, &self.control)?;
+        let compilation = built.compilation.clone();
+        let finished = built.job(self.job.clone()).and_then(|job| {
+            if self.control.is_killed() {
+                return Err(Error::Interrupted(9));
+            }
+            let mut run = Run {
+                job: &job,
+                probes: Vec::new(),
+                control: self.control.clone(),
+                io: Io { output: self.io.output, errors: self.io.errors, ..self.io },
+                notes: self.notes,
+                compiled: compilation.as_ref().map(|done| (done.took, done.warm)),
+                channels: std::mem::take(&mut self.channels),
+                ..*self
+            };
+            match &job.target {
+                Target::Program(name) => run.program(name),
+                _ => run.java(),
+            }
+        });
+        let mut finished = finished.unwrap_or_else(Finished::from);
+        finished.report.compile_ms = compilation.as_ref().map(|done| milliseconds(done.took));
+        Ok(Finished { compilation, ..finished })
+    }
+
     fn java(&mut self) -> Result<Finished, Error> {
         let (job, options) = (self.job, &self.job.options);
         let plan = self.plan()?;
@@ -209,11 +269,11 @@ impl<'r> Run<'r, '_> {
 
     fn program(&mut self, name: &Path) -> Result<Finished, Error> {
         let (mut plan, options) = (self.plan()?, &self.job.options);
-        let program = plan::on_path(name).unwrap_or_else(|| options.absolute(name));
+        let program = crate::programs::on_path(name).unwrap_or_else(|| options.absolute(name));
         let path = if program.starts_with(WORK) { Path::new(WORK) } else { &program };
         if path == program {
             program.metadata().map_err(Error::reading(name))?;
-            if !plan::is_program(&program) {
+            if !crate::programs::is_program(&program) {
                 return Err(Error::Rejected(format!("{name:?} is not an executable file")));
             }
         }
@@ -253,7 +313,7 @@ impl<'r> Run<'r, '_> {
                 &loaded.sources
             }
             Target::Sources(sources) => sources,
-            Target::Class(_) | Target::Program(_) => &loaded.sources,
+            Target::Class(_) | Target::Program(_) | Target::Project(_) => &loaded.sources,
         };
         loader.add_class_path(&job.class_path)?;
         self.probes = loader.probes;
@@ -314,7 +374,8 @@ impl<'r> Run<'r, '_> {
         message: &impl Serialize,
         judge: impl FnOnce(&mut Report, &[Note]),
     ) -> Result<Finished, Error> {
-        let (job, limits) = (self.job, &self.job.options.policy.limits);
+        let (job, mut limits) = (self.job, self.job.options.policy.limits);
+        limits.output = limits.output.or(self.io.default_limit);
         // Found wanting after the run, it would lose the guest's work.
         let destination = job.copy_out.as_ref().map(|named| {
             let opened = self.skep.destination(&job.options, named);
@@ -340,7 +401,7 @@ impl<'r> Run<'r, '_> {
         let outcome =
             cell.run(message, &ends, Budget { time: limits.time, cpu: limits.cpu }, streams)?;
 
-        let mut report = Report::of(&outcome, limits);
+        let mut report = Report::of(&outcome, &limits);
         report.warm = cell.is_warm && self.compiled.is_none_or(|(_, warm)| warm);
         report.compile_ms = self.compiled.map(|(took, _)| milliseconds(took));
         report.enforced = std::mem::take(&mut cell.enforced);
@@ -348,13 +409,16 @@ impl<'r> Run<'r, '_> {
         let findings = gated::conclude(self.gate, &mut report, self.notes);
         match destination.map(|to| work::copy_out(&cell, &given, &to, limits.disk(), self.notes)) {
             Some(Err(error)) => report.fail(Status::Error, format!("cannot copy out {error}")),
-            None if !job.keep_work => work::note_discarded(&cell, &given, self.notes),
+            None if job.tell_discarded && !job.keep_work => {
+                work::note_discarded(&cell, &given, self.notes)
+            }
             _ => {}
         }
         Ok(Finished {
             report,
             work: job.keep_work.then_some(cell.work),
             timeline: findings.timeline,
+            compilation: None,
             lesson: findings.lesson,
         })
     }

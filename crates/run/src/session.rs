@@ -51,7 +51,9 @@ impl Runner {
         let (sender, running) = mpsc::channel();
         let supervise = move || {
             let _sender = sender;
-            skep.run_as(&job, role, Some(channel), Io::new(&mut output, &mut errors), &gate)
+            // A session may run for days, and its caller decides what to keep of its output.
+            let io = Io { default_limit: None, ..Io::new(&mut output, &mut errors) };
+            skep.run_as(&job, role, Some(channel), io, &gate)
         };
         let supervisor =
             std::thread::Builder::new().name("skep-supervisor".into()).spawn(supervise);

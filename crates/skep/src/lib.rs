@@ -25,7 +25,8 @@ pub use skep_plugin as plugin;
 pub use skep_policy as policy;
 pub use skep_run::{
     Blame, Code, Compiled, Control, Denial, Error, Finished, Input, Io, Isolation, JavaOptions,
-    Job, Main, Options, Part, Report, Role, Runner, Source, Status, Target, files,
+    Job, Limit, Main, Options, Part, Project, Remedy, Report, Role, Runner, Source, Status, Target,
+    files,
 };
 
 #[cfg(any(doc, doctest))]

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::Jobs;
-use super::job::Request;
-use skep_run::Options;
+use super::job;
+use skep_run::{Options, Runner};
 
 /// Resumes after the file of `results`, and reads the remaining jobs. None raises a limit.
 pub fn jobs(jobs: &[u8], results: &Path) {
@@ -12,8 +12,9 @@ pub fn jobs(jobs: &[u8], results: &Path) {
     if lines.resume(results).is_err() {
         return;
     }
+    let runner = Runner::with_binary("skep".into());
     while let Some(line) = lines.next() {
-        if let Ok((_, lowered)) = Request::read(&line.text.unwrap_or_default(), &options) {
+        if let Ok((_, lowered)) = job::read(&line.text.unwrap_or_default(), &runner, &options) {
             assert!(lowered.policy.limits.time <= Some(crate::DEFAULT_TIME));
             assert!(lowered.policy.limits.memory() <= options.policy.limits.memory());
         }

@@ -184,7 +184,8 @@ impl Suite {
         let (report, judged) = grading.cancel.with_control(|control| {
             let job = Job { control: Some(control.clone()), ..job };
             let mut play = |input: Input, output: &mut dyn Write| {
-                let io = Io { input, output, errors: &mut errors, merge: false };
+                let io =
+                    Io { input, output, errors: &mut errors, merge: false, default_limit: None };
                 grading.course.skep.run(&job, io).report
             };
             let report = match &self.judge {

@@ -149,10 +149,16 @@ impl Ready {
         let mut errors = Vec::new();
         let finished = grading.cancel.with_control(|control| {
             let job = Job { files, control: Some(control.clone()), ..self.0.clone() };
-            Ok(grading
-                .course
-                .skep
-                .run(&job, Io { input: from, output: to, errors: &mut errors, merge: false }))
+            Ok(grading.course.skep.run(
+                &job,
+                Io {
+                    input: from,
+                    output: to,
+                    errors: &mut errors,
+                    merge: false,
+                    default_limit: None,
+                },
+            ))
         });
         let (report, work) =
             finished.map_or_else(|error| (error.into(), None), |ran| (ran.report, ran.work));

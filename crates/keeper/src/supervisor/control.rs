@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use crate::{Budget, Usage};
 ///
 /// It has a pipe to the keeper and, for a job with a share of CPU, a socket for its answers.
 #[derive(Clone, Debug)]
-pub struct Control(Arc<(OwnedFd, OwnedFd)>, Arc<OnceLock<OwnedFd>>);
+pub struct Control(Arc<(OwnedFd, OwnedFd)>, Arc<OnceLock<OwnedFd>>, Arc<AtomicBool>);
 
 static FROM_TERMINAL: OnceLock<Control> = OnceLock::new();
 
@@ -27,7 +28,11 @@ impl Control {
     pub(crate) const MEASURE: u8 = 255;
 
     pub fn new() -> io::Result<Self> {
-        Ok(Self(Arc::new(pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?), Arc::default()))
+        Ok(Self(
+            Arc::new(pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?),
+            Arc::default(),
+            Arc::default(),
+        ))
     }
 
     /// What a cell with a share of CPU has used so far, if its keeper answers within a second.
@@ -60,7 +65,13 @@ impl Control {
     }
 
     pub fn kill(&self) {
+        self.2.store(true, Ordering::SeqCst);
         self.signal(libc::SIGKILL);
+    }
+
+    /// A kill ends one cell, so a job of several asks here before each.
+    pub fn is_killed(&self) -> bool {
+        self.2.load(Ordering::SeqCst)
     }
 
     /// Gives the running guest a new budget, which counts from now.

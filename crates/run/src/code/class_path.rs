@@ -21,8 +21,8 @@ const MAX_CHAIN: usize = 100;
 
 /// Reads one job's code, within the limits on its size.
 pub struct Loader<'a> {
-    skep: &'a Runner,
-    options: &'a Options,
+    pub(super) runner: &'a Runner,
+    pub(super) options: &'a Options,
     pub notes: &'a mut Vec<String>,
     pub parts: Vec<Part>,
     /// Where the JVM will look in vain for what the manifests name.
@@ -36,9 +36,9 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(skep: &'a Runner, options: &'a Options, notes: &'a mut Vec<String>) -> Self {
+    pub fn new(runner: &'a Runner, options: &'a Options, notes: &'a mut Vec<String>) -> Self {
         Self {
-            skep,
+            runner,
             options,
             notes,
             parts: Vec::new(),
@@ -128,7 +128,7 @@ impl<'a> Loader<'a> {
         wanted: impl Fn(&Path) -> bool,
     ) -> Result<Vec<(String, Vec<u8>)>, Error> {
         let (mut files, mut notes) = (Vec::new(), Vec::new());
-        tree::visit(root, &self.skep.withheld_paths(self.options), &mut notes, wanted, |item| {
+        tree::visit(root, &self.runner.withheld_paths(self.options), &mut notes, wanted, |item| {
             if let Item::File(path, file) = item {
                 files.push((path.to_string_lossy().into_owned(), self.read(file)?));
             }
@@ -191,7 +191,7 @@ impl<'a> Loader<'a> {
                 .deny
                 .read
                 .iter()
-                .chain(&self.skep.private_paths())
+                .chain(&self.runner.private_paths())
                 .filter_map(real)
                 .any(overlaps)
     }

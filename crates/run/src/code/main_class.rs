@@ -3,7 +3,7 @@
 use skep_class::{Jar, Outline};
 
 use super::{Code, Part};
-use crate::Error;
+use crate::{Error, Remedy};
 
 impl Code {
     /// The class that the first part's manifest names, if it is a jar that has one.
@@ -49,10 +49,8 @@ impl Code {
                     .take(10)
                     .map(|class| class.name.escape_debug().to_string())
                     .collect();
-                Err(Error::Usage(format!(
-                    "several classes have a main method: {}\nchoose one with --main CLASS",
-                    names.join(", ")
-                )))
+                let problem = format!("several classes have a main method: {}", names.join(", "));
+                Err(Error::Unmet(problem, Remedy::ChooseMainClass))
             }
             [first, ..] => Ok(first.name.clone()),
         }

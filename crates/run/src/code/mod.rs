@@ -2,7 +2,8 @@
 
 mod class_path;
 mod main_class;
-mod sources;
+mod source;
+mod target;
 pub mod tree;
 
 use std::io::Write;
@@ -13,8 +14,8 @@ use skep_jail::view::CODE;
 
 use crate::Error;
 pub use class_path::{Loader, expand_wildcards, with_dependencies};
-pub use sources::Source;
-pub use sources::{Loaded, load};
+pub use source::{Source, file_name_for};
+pub use target::{Loaded, load, project};
 
 /// The most code that one job may have, in bytes and in files. Real class paths are far smaller.
 pub const MAX_BYTES: u64 = 1 << 30;

@@ -97,7 +97,7 @@ fn sources(files: &Files, entry: Option<&str>) -> Result<Vec<Source>, Error> {
     let mut sources = Vec::new();
     while let Some((path, bytes)) = pending.pop() {
         let name = format!("{}.java", &path[..path.len() - ".java".len()]);
-        let source = Source::decode(name, bytes.to_vec())?;
+        let source = Source::decode(name, bytes, Default::default())?;
         if !others.is_empty() {
             let words: HashSet<_> =
                 source.text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$').collect();

@@ -175,7 +175,7 @@ impl Executor {
         outcome.compilation = attempt.compilation;
         if let Some(size) =
             task.limits.file_size.filter(|_| outcome.report.status == Status::OutputLimit)
-            && outcome.report.message.as_ref().is_some_and(|it| it.contains("disk limit"))
+            && outcome.report.limit == Some(skep_run::Limit::Disk)
         {
             let size = skep_text::units::show_size(size);
             outcome.report.message = Some(format!(
@@ -333,10 +333,4 @@ fn milliseconds(duration: Duration) -> f64 {
 fn for_clients(report: &mut Report) {
     report.blame_missing_main_on_guest();
     report.notes.retain(|note| !note.contains("--copy-out"));
-    if let Some(message) = &mut report.message
-        && let Some(advice) = message.find("\nraise it with --")
-        && report.status != Status::CompileError
-    {
-        message.truncate(advice);
-    }
 }

@@ -1,18 +1,11 @@
 //! Reads a target from disk: a source file, a jar, or a folder.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::path::Path;
 
-use super::{Loader, Part};
-use crate::Error;
-
-/// A Java source file.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Source {
-    /// The path by which messages name it.
-    pub name: String,
-    pub text: String,
-}
+use super::{Loader, Part, Source, tree};
+use crate::{Error, Project, Remedy};
 
 /// What a target holds that is not yet code.
 #[derive(Default)]
@@ -22,30 +15,9 @@ pub struct Loaded {
     pub resources: Vec<(String, Vec<u8>)>,
 }
 
-impl Source {
-    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into() }
-    }
-
-    /// Decodes a file, which must be UTF-8.
-    pub fn decode(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
-        match String::from_utf8(bytes) {
-            Ok(text) => Ok(Self { name, text }),
-            Err(error) => {
-                let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-                let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
-                let name = name.escape_debug();
-                Err(Error::Compile(format!(
-                    "{name}:{line}: error: this file is not UTF-8; save it as UTF-8\n1 error\n"
-                )))
-            }
-        }
-    }
-}
-
 /// Reads the target that the user calls `name`. What is already compiled goes into `loader`.
 pub fn load(name: &Path, path: &Path, loader: &mut Loader) -> Result<Loaded, Error> {
-    let mut loaded = Loaded::default();
+    let (mut loaded, encoding) = (Loaded::default(), loader.options.source_encoding()?);
     let text = |path: &Path| path.to_string_lossy().into_owned();
     if !path.metadata().map_err(Error::reading(name))?.is_dir() {
         if has_extension(path, "jar") || has_extension(path, "war") {
@@ -54,17 +26,20 @@ pub fn load(name: &Path, path: &Path, loader: &mut Loader) -> Result<Loaded, Err
         let bytes =
             File::open(path).and_then(|file| loader.read(file)).map_err(Error::reading(name))?;
         if has_extension(path, "java") {
-            loaded.sources.push(Source::decode(text(&name.with_extension("java")), bytes)?);
+            loaded.sources.push(Source::decode(
+                text(&name.with_extension("java")),
+                &bytes,
+                encoding,
+            )?);
         } else if let Some(class) = skep_class::Outline::of(&bytes) {
             let files = with_nested(path, &class.name.replace('.', "/"), bytes, loader)?;
             loader.parts.push(Part::Files(files));
         } else if skep_class::Jar::new(&bytes[..]).is_ok() {
             loader.add_jar(path, None)?;
         } else {
-            let remedy = "run other programs with `skep exec`";
-            return Err(Error::Usage(format!(
-                "{name:?} is not a Java source, class, jar or folder\n{remedy}"
-            )));
+            let problem =
+                format!("{name:?} is not a source of a known language, a class, a jar or a folder");
+            return Err(Error::Unmet(problem, Remedy::UseExec));
         }
         return Ok(loaded);
     }
@@ -80,7 +55,11 @@ pub fn load(name: &Path, path: &Path, loader: &mut Loader) -> Result<Loaded, Err
                 loaded.resources.push((file, bytes));
             // The guest runs on the class path, where a module's declaration has no effect.
             } else if !file.ends_with("module-info.java") {
-                loaded.sources.push(Source::decode(text(&name.join(root).join(file)), bytes)?);
+                loaded.sources.push(Source::decode(
+                    text(&name.join(root).join(file)),
+                    &bytes,
+                    encoding,
+                )?);
             }
         }
     }
@@ -88,6 +67,39 @@ pub fn load(name: &Path, path: &Path, loader: &mut Loader) -> Result<Loaded, Err
         loader.parts.push(Part::Files(std::mem::take(&mut loaded.resources)));
     }
     Ok(loaded)
+}
+
+/// The target as a project, if it is a source or a folder in another language than Java.
+pub fn project(name: &Path, path: &Path, loader: &mut Loader) -> Result<Option<Project>, Error> {
+    let is_java =
+        |path: &Path| ["java", "class", "jar", "war"].iter().any(|it| has_extension(path, it));
+    if is_java(path) {
+        return Ok(None);
+    }
+    let languages = loader.runner.languages();
+    let (files, language) = if path.is_dir() {
+        // The names tell the language, before anything is read.
+        let names = RefCell::new(Vec::new());
+        let note_name = |file: &Path| {
+            names
+                .borrow_mut()
+                .extend(is_content(file).then(|| file.to_string_lossy().into_owned()));
+            is_content(file) && path.join(file).is_dir()
+        };
+        tree::visit(path, &[], &mut Vec::new(), note_name, |_| Ok(()))?;
+        let language = languages.of_files(names.borrow().iter().map(String::as_str));
+        match language.map_err(|why| Error::Usage(format!("{name:?}: {why}")))? {
+            language if language.is_java() => return Ok(None),
+            language => (loader.read_folder(path, is_content)?, language),
+        }
+    } else {
+        let own = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let Some(language) = languages.of_file(&own) else { return Ok(None) };
+        let bytes = File::open(path).and_then(|file| loader.read(file));
+        (vec![(own, bytes.map_err(Error::reading(name))?)], language)
+    };
+    let (language, files) = (language.name.clone(), files.into_iter().collect());
+    Ok(Some(Project { language, files, ..Project::default() }))
 }
 
 /// The class of the internal name `name`, and the classes nested in it, whose files lie beside it.

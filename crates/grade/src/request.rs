@@ -1,0 +1,52 @@
+//! Grades a request, for a batch or for the server.
+
+use skep_run::language::JUNIT;
+use skep_run::request::Kind;
+use skep_run::{Error, Request, Runner};
+
+use crate::cases::{Case, Comparison, Content, Judge};
+use crate::files::{Files, Submission};
+use crate::grader::Grader;
+use crate::settings::Settings;
+
+/// The grader and the submission of a request that has tests or cases, or is in the language `junit`.
+pub fn prepare(
+    runner: &Runner,
+    request: &Request,
+    comparison: Comparison,
+    settings: Settings,
+) -> Result<(Grader, Submission), Error> {
+    let settings = Settings { main_class: request.main.clone(), ..settings };
+    let mut files: Files = request.files.clone().into_iter().collect();
+    let grader = match &request.kind {
+        Kind::Cases(cases) => {
+            let cases = cases.iter().map(|case| Case {
+                name: case.name.clone(),
+                input: Content::Bytes(case.stdin.clone()),
+                args: case.args.clone(),
+                expected: Some(Content::Bytes(case.expected.clone())),
+            });
+            if !runner.languages().named(&request.language).is_ok_and(|it| it.is_java()) {
+                return Err(Error::Usage("cases are for Java".into()));
+            }
+            Grader::cases(runner, cases.collect(), Judge::Compare(comparison), settings)
+        }
+        Kind::Tests(tests) => Grader::junit(runner, tests.clone().into_iter().collect(), settings),
+        Kind::Run | Kind::Check => {
+            let is_test = |(name, bytes): &mut (String, Vec<u8>)| {
+                name.ends_with(".java") && memchr::memmem::find(bytes, b"junit.").is_some()
+            };
+            Grader::junit(runner, files.extract_if(.., is_test).collect(), settings)
+        }
+    };
+    Ok((grader?, Submission::new("", files)))
+}
+
+/// Whether the request is for a grader, and not a plain run or a check.
+pub fn is_graded(request: &Request) -> bool {
+    match request.kind {
+        Kind::Tests(_) | Kind::Cases(_) => true,
+        Kind::Run => request.language == JUNIT,
+        Kind::Check => false,
+    }
+}

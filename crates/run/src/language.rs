@@ -1,0 +1,178 @@
+//! The table of languages. Java is built in; any other is a pair of shell commands.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+pub const JAVA: &str = "java";
+/// Java, whose program is the JUnit tests among its files.
+pub const JUNIT: &str = "junit";
+/// Where a language's commands are looked for, here and in the cell.
+pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// In both commands, `$SOURCE` is the file to start from, and `{sources}` stands for the names of
+/// all the files to compile.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Language {
+    pub name: String,
+    pub title: Option<String>,
+    /// Judge0's numbers for it.
+    #[serde(default)]
+    pub ids: Vec<u64>,
+    #[serde(default)]
+    pub aliases: Vec<String>,
+    /// The endings of its files, without the dot, besides that of `source`.
+    #[serde(default)]
+    pub extensions: Vec<String>,
+    /// A program without which the language is not offered.
+    pub needs: Option<PathBuf>,
+    /// The file that a request's source is saved as. With none, a request has only files.
+    pub source: Option<String>,
+    /// For `/bin/sh`, with the compiler's options as `"$@"`.
+    pub compile: Option<String>,
+    /// For `/bin/sh`, with the guest's arguments as `"$@"`.
+    pub run: String,
+    /// Grants besides the system's programs, libraries and headers.
+    #[serde(default)]
+    pub exec: Vec<PathBuf>,
+    #[serde(default)]
+    pub read: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Languages {
+    offered: Vec<Language>,
+    not_installed: Vec<Language>,
+}
+
+impl Languages {
+    /// The operator's rows replace built-in ones of the same name, and win a number that both have.
+    /// A server that leaves jobs to workers cannot tell what they have installed.
+    pub fn new(mut rows: Vec<Language>, only_installed: bool) -> Self {
+        for mut row in built_in() {
+            if rows.iter().all(|earlier| !earlier.name.eq_ignore_ascii_case(&row.name)) {
+                row.ids.retain(|id| rows.iter().all(|earlier| !earlier.ids.contains(id)));
+                rows.push(row);
+            }
+        }
+        let is_installed =
+            |program: &PathBuf| PATH.split(':').any(|at| Path::new(at).join(program).is_file());
+        let (offered, not_installed) = rows
+            .into_iter()
+            .partition(|row| !only_installed || row.needs.as_ref().is_none_or(is_installed));
+        Self { offered, not_installed }
+    }
+
+    /// Refuses rows of the operator's that would be taken for Java, or be hidden by an earlier one.
+    pub fn check(rows: &[Language]) -> Result<(), String> {
+        let (mut names, mut ids) = (HashSet::new(), HashSet::new());
+        for Language { name, ids: own, run, .. } in rows {
+            if run.trim().is_empty() {
+                return Err(format!("the language {name:?} has no command to run"));
+            }
+            if !names.insert(name.to_ascii_lowercase()) || !own.iter().all(|id| ids.insert(id)) {
+                return Err(format!(
+                    "the language {name:?} has the name or an id of an earlier one"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn all(&self) -> &[Language] {
+        &self.offered
+    }
+
+    pub fn named(&self, name: &str) -> Result<&Language, String> {
+        let is_it = |row: &&Language| {
+            [&row.name].into_iter().chain(&row.aliases).any(|own| own.eq_ignore_ascii_case(name))
+        };
+        self.offered.iter().find(is_it).ok_or_else(|| {
+            let needed = self.not_installed.iter().find(is_it).and_then(|row| row.needs.as_ref());
+            let why = needed.map(|program| format!(", since {program:?} is not installed"));
+            let names: Vec<_> = self.offered.iter().map(|row| row.name.as_str()).collect();
+            let (why, names) = (why.unwrap_or_default(), names.join(", "));
+            format!("there is no language {name:?} here{why}; there are {names}")
+        })
+    }
+
+    pub fn numbered(&self, id: u64) -> Option<&Language> {
+        self.offered.iter().find(|row| row.ids.contains(&id))
+    }
+
+    /// The language of a file, by its ending. It may be one that is not installed.
+    pub fn of_file(&self, path: &str) -> Option<&Language> {
+        let (_, ending) = path.rsplit_once('.')?;
+        let rows = || self.offered.iter().chain(&self.not_installed);
+        // `.C` is C++, and `.PY` is Python.
+        let exact = rows().find(|row| row.endings().any(|own| own == ending));
+        exact.or_else(|| rows().find(|row| row.has_file(path)))
+    }
+
+    /// The one language that these files are in. Beside Java, all others are its data.
+    pub fn of_files<'p>(
+        &self,
+        paths: impl IntoIterator<Item = &'p str>,
+    ) -> Result<&Language, String> {
+        let found = paths.into_iter().filter_map(|path| self.of_file(path));
+        let mut names: Vec<_> = found.map(|row| row.name.as_str()).collect();
+        names.sort_unstable();
+        names.dedup();
+        match names[..] {
+            [name] => self.named(name),
+            _ if names.is_empty() || names.contains(&JAVA) => self.named(JAVA),
+            _ => Err(format!("the files are in {}; name the language", names.join(" and "))),
+        }
+    }
+}
+
+impl Language {
+    pub fn title(&self) -> &str {
+        self.title.as_deref().unwrap_or(&self.name)
+    }
+
+    /// Whether it goes through the warm path, and not through a shell.
+    pub fn is_java(&self) -> bool {
+        self.run.is_empty()
+    }
+
+    /// Whether the path has one of this language's endings, in either case.
+    pub fn has_file(&self, path: &str) -> bool {
+        let ending = path.rsplit_once('.').map(|(_, ending)| ending);
+        ending.is_some_and(|ending| self.endings().any(|own| own.eq_ignore_ascii_case(ending)))
+    }
+
+    fn endings(&self) -> impl Iterator<Item = &str> {
+        let own = self.source.as_deref().and_then(|source| Some(source.rsplit_once('.')?.1));
+        own.into_iter().chain(self.extensions.iter().map(String::as_str))
+    }
+}
+
+fn built_in() -> impl Iterator<Item = Language> {
+    #[derive(Deserialize)]
+    struct Table {
+        language: Vec<Language>,
+    }
+    let table: Table = toml::from_str(include_str!("languages.toml")).expect("it is tested");
+    table.language.into_iter()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_tell_their_language() {
+        let languages = Languages::new(Vec::new(), false);
+        let of = |paths: &[&str]| languages.of_files(paths.iter().copied()).map(|row| &*row.name);
+        assert_eq!(of(&["a.PY", "b.py", "in.txt"]), Ok("python"));
+        assert_eq!((of(&["a.c", "a.h"]), of(&["a.C"])), (Ok("c"), Ok("cpp")));
+        assert_eq!((of(&["lib.jar", "plot.py"]), of(&["notes"])), (Ok(JAVA), Ok(JAVA)));
+        assert_eq!(
+            of(&["a.py", "a.c"]),
+            Err("the files are in c and python; name the language".into())
+        );
+    }
+}
