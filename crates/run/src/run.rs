@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use skep_channel::End;
-use skep_gate::{Gate, Lesson, Moment};
+use skep_gate::{Denial, Gate, Lesson, Moment};
 use skep_jail::files::Folder;
 use skep_jail::view::{CODE, WORK};
 use skep_jail::{Grant, Note, Plan, Rights, program};
@@ -70,7 +70,7 @@ impl Runner {
         gate: &Arc<Gate>,
     ) -> Finished {
         let channels = Vec::from_iter(channel.map(|end| (Purpose::Role, end)));
-        let mut notes = Vec::new();
+        let (mut notes, mut denials) = (Vec::new(), Vec::new());
         let control =
             job.control.clone().map_or_else(Control::new, Ok).map_err(Error::doing("make a pipe"));
         let finished = control.and_then(|control| {
@@ -82,6 +82,7 @@ impl Runner {
                 control,
                 io,
                 notes: &mut notes,
+                denials: &mut denials,
                 compiled: None,
                 role,
                 channels,
@@ -93,6 +94,8 @@ impl Runner {
             }
         });
         let mut finished = finished.unwrap_or_else(Finished::from);
+        notes.extend(denials.iter().map(Denial::to_string));
+        finished.report.denials.splice(..0, denials);
         finished.report.notes = notes;
         finished
     }
@@ -141,6 +144,8 @@ struct Run<'r, 'io> {
     control: Control,
     io: Io<'io>,
     notes: &'r mut Vec<String>,
+    /// Those that come before the gate has a guest to watch.
+    denials: &'r mut Vec<Denial>,
     /// How long compiling took, and whether it was warm.
     compiled: Option<(std::time::Duration, bool)>,
     role: Role,
@@ -184,6 +189,7 @@ impl<'r> Run<'r, '_> {
                 control: self.control.clone(),
                 io: Io { output: self.io.output, errors: self.io.errors, ..self.io },
                 notes: self.notes,
+                denials: self.denials,
                 compiled: compilation.as_ref().map(|done| (done.took, done.warm)),
                 channels: std::mem::take(&mut self.channels),
                 ..*self
@@ -316,7 +322,7 @@ impl<'r> Run<'r, '_> {
             Target::Class(_) | Target::Program(_) | Target::Project(_) => &loaded.sources,
         };
         loader.add_class_path(&job.class_path)?;
-        self.probes = loader.probes;
+        (self.probes, *self.denials) = (loader.probes, loader.denials);
         let mut code = Code { parts: job.provided.iter().cloned().chain(loader.parts).collect() };
         if sources.is_empty() {
             return Ok((Cow::Owned(code), None));

@@ -24,9 +24,9 @@ pub use skep_grade::batch;
 pub use skep_plugin as plugin;
 pub use skep_policy as policy;
 pub use skep_run::{
-    Blame, Code, Compiled, Control, Denial, Error, Finished, Input, Io, Isolation, JavaOptions,
-    Job, Limit, Main, Options, Part, Project, Remedy, Report, Role, Runner, Source, Status, Target,
-    files,
+    Blame, Built, Code, Compiled, Control, Denial, Error, Finished, Input, Io, Isolation,
+    JavaOptions, Job, Limit, Main, Options, Part, Project, Remedy, Report, Request, Role, Runner,
+    Source, Status, Target, files,
 };
 
 #[cfg(any(doc, doctest))]

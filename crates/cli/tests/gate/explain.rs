@@ -66,7 +66,7 @@ fn the_jvms_probes_and_missing_files_are_silent() {
 }
 
 #[test]
-fn a_manifests_class_path_is_silent() {
+fn what_a_manifest_names_is_denied_once_and_by_its_path_on_the_host() {
     let (place, elsewhere) = (Place::new(), Place::new());
     elsewhere.write("x.jar", "");
     place.write("manifest", format!("Main-Class: Act\nClass-Path: {}\n", elsewhere.at("x.jar")));
@@ -79,7 +79,9 @@ fn a_manifests_class_path_is_silent() {
         "class Find { public static void main(String[] a) { Find.class.getResource(\"none\"); } }",
     );
     let ran = place.run(WARM, &["--class-path", "app.jar"], &["Find.java"]);
-    assert_eq!((ran.ok(), denials(&place, &ran)), ("", vec![]));
+    let grant = format!("--read {}", elsewhere.at("x.jar"));
+    let denials = ran.says(&grant).report["denials"].as_array().unwrap();
+    assert_eq!(denials.iter().map(|denial| &denial["grant"]).collect::<Vec<_>>(), [&grant]);
 }
 
 #[test]

@@ -120,7 +120,7 @@ fn a_compile_error_fails_only_the_classes_that_depend_on_it() {
         format!("{JUPITER} class Api {{ @Test void lacks() {{ Sum.minus(\"secret\"); }} }}"),
     );
     place.write("sub/Stack.java", "class Stack<T> { int size() { return mine } }");
-    place.write("sub/Latin.java", b"// caf\xe9\nclass Latin {}");
+    place.write("sub/Latin.java", b"class Latin { char c = '\xe9'; }");
     grade(&place, WARM, &[], GRADE)
         .is(1, "Api.lacks=compile-error Heir.makes=compile-error StackTest.makes=compile-error SumTest.adds=passed")
         .says("Stack.java:1: error: ';' expected")

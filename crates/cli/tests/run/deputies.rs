@@ -140,11 +140,11 @@ fn what_is_denied_is_not_copied_in_either() {
 #[test]
 fn a_chain_of_manifests_is_followed_only_so_far() {
     let place = Place::new();
-    app_naming(&place, "d/app.jar");
+    app_naming(&place, "lib/app.jar");
     let bytes = std::fs::read(place.at("app/app.jar")).unwrap();
     let run_with = |jars| {
         for depth in 1..jars {
-            place.write(&format!("app/{}app.jar", "d/".repeat(depth)), &bytes);
+            place.write(&format!("app/{}app.jar", "lib/".repeat(depth)), &bytes);
         }
         place.run(WARM, &[], &["app/app.jar", "x"])
     };

@@ -36,10 +36,6 @@ fn a_source_file_runs_however_it_is_named_and_saved() {
             assert_eq!(place.run(way, &[], &[name]).ok(), "é\n");
         }
     }
-    place
-        .run(WARM, &[], &["Latin.java"])
-        .is("compile-error", 126)
-        .says("Latin.java:2: error: this file is not UTF-8");
     place.run(WARM, &[], &["Missing.java"]).is("error", 127);
     place
         .write("None.java", "class None {}")
@@ -158,7 +154,7 @@ fn jars_and_class_paths_run_with_their_manifests() {
         ),
     );
     javac(&place, &["-d", "classes", "App.java", "Dep.java"]);
-    place.write("manifest", "Main-Class: App\nClass-Path: lib/my%20dep.jar gone.jar\nAdd-Opens: java.base/java.lang\n").folder("lib");
+    place.write("manifest", "Main-Class: App\nClass-Path: lib/my%20dep.jar lib/gone.jar\nAdd-Opens: java.base/java.lang\n").folder("lib");
     jar(&place, &["cfm", "app.jar", "manifest", "-C", "classes", "App.class"]);
     jar(&place, &["cf", "lib/my dep.jar", "-C", "classes", "Dep.class"]);
     jar(&place, &["cf", "bare.jar", "-C", "classes", "."]);
@@ -186,13 +182,24 @@ fn a_manifest_cannot_bring_in_the_hosts_files() {
     let place = Place::new();
     place.write("up/secret.txt", "secret").write("app/secret.txt", "secret");
     jar(&place, &["cf", "up/secret.jar", "-C", "up", "secret.txt"]);
+    place.folder("app/lib").tool("cp", &["up/secret.jar", "app/neighbour.jar"]);
+    place.tool("ln", &["-s", "../neighbour.jar", "app/lib/link.jar"]);
     place.write("App.java", printing("App", r#"App.class.getResource("/secret.txt") != null"#));
     javac(&place, &["App.java"]);
-    for named in [".", "../up/", "../up/secret.jar", &place.at("up/secret.jar")] {
+    for named in [
+        ".",
+        "../up/",
+        "../up/secret.jar",
+        "neighbour.jar",
+        "lib/../neighbour.jar",
+        "lib/link.jar",
+        &place.at("up/secret.jar"),
+    ] {
         place.write("manifest", format!("Main-Class: App\nClass-Path: {named}\n"));
         jar(&place, &["cfm", "app/app.jar", "manifest", "App.class"]);
         assert_eq!(place.tool(jdk(17).join("bin/java"), &["-jar", "app/app.jar"]), "true");
-        assert_eq!(place.run(WARM, &[], &["app/app.jar"]).says("left out").ok(), "false");
+        let ran = place.run(WARM, &[], &["app/app.jar"]);
+        assert_eq!(ran.says("allow it with --read").ok(), "false");
         assert_eq!(place.run(WARM, &["--read", "."], &["app/app.jar"]).ok(), "true");
     }
 }

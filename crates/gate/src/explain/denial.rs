@@ -36,6 +36,13 @@ impl Denial {
         Self { action: action.into(), target, count: 1, grant: None, rule: None, reason: None }
     }
 
+    /// For a file that the manifest of `jar` names. Under rules, no grant brings that in.
+    pub fn of_manifest(path: &Path, jar: &Path, is_grantable: bool) -> Self {
+        let option = if is_grantable { "--read" } else { "--class-path" };
+        let denial = Self::new("read", path.as_os_str().as_bytes());
+        denial.because(&format!("the manifest of {jar:?} names it")).allowed_by_path(option, path)
+    }
+
     pub(crate) fn by_rule(event: &Event, rule: &str) -> Self {
         let spell = |value: &Value| match value {
             Value::Text(text) => text.to_vec(),

@@ -10,13 +10,14 @@ use skep_jail::view::{is_private_under_root, is_reserved};
 
 use super::tree::{self, Item};
 use super::{MAX_BYTES, MAX_FILES, Part};
-use crate::{Error, Options, Runner, gated};
+use crate::{Denial, Error, Options, Runner, gated};
 
 /// Where distributions keep jars, which name each other by absolute paths.
 const SYSTEM_JARS: [&str; 2] = ["/usr/share", "/usr/lib"];
 const MAX_MANIFEST_ITEMS: usize = 10_000;
 /// For all of a job's manifests: how many paths they may name, and how long a chain they may form.
 const MAX_NAMED: usize = 100_000;
+const MAX_DENIALS: usize = 10;
 const MAX_CHAIN: usize = 100;
 
 /// Reads one job's code, within the limits on its size.
@@ -25,6 +26,8 @@ pub struct Loader<'a> {
     pub(super) options: &'a Options,
     pub notes: &'a mut Vec<String>,
     pub parts: Vec<Part>,
+    /// What manifests named, and were not given.
+    pub denials: Vec<Denial>,
     /// Where the JVM will look in vain for what the manifests name.
     pub probes: Vec<PathBuf>,
     /// Whether a manifest may bring in granted files, which then have no `read` event.
@@ -42,6 +45,7 @@ impl<'a> Loader<'a> {
             options,
             notes,
             parts: Vec::new(),
+            denials: Vec::new(),
             probes: Vec::new(),
             copies_grants: false,
             seen: HashSet::new(),
@@ -66,8 +70,9 @@ impl<'a> Loader<'a> {
 
     /// Adds a jar, and after it those that its manifest names, as the JVM would.
     ///
-    /// The manifest is the guest's, so it may bring in only jars beside or beneath the one that
-    /// the user named (which is in `home`), the system's jars, and what is granted.
+    /// The manifest is the guest's, so it may bring in only the system's jars, what is granted,
+    /// and the jars in `home`, which is the folder `lib` beside the jar that the user named. That
+    /// jar's other neighbours may be other people's work.
     pub fn add_jar(&mut self, path: &Path, home: Option<&Path>) -> Result<(), Error> {
         let canonical = path.canonicalize().map_err(Error::reading(path))?;
         if !self.seen.insert(canonical.clone()) {
@@ -88,7 +93,7 @@ impl<'a> Loader<'a> {
             )));
         }
         self.chain += 1;
-        let home = home.or(canonical.parent()).unwrap_or(&canonical);
+        let home = home.map_or_else(|| canonical.with_file_name("lib"), Path::to_owned);
         for named in named_by(&canonical, &manifest) {
             let is_jar = named.extension().is_some_and(|extension| extension == "jar");
             let real = named.canonicalize().unwrap_or_default();
@@ -96,25 +101,24 @@ impl<'a> Loader<'a> {
                 SYSTEM_JARS
                     .iter()
                     .map(Path::new)
-                    .chain([home])
+                    .chain([&*home])
                     .any(|folder| path.starts_with(folder))
             };
+            let mut steps = named.ancestors().take_while(|step| step.starts_with(&home));
+            let leaves_by_link = steps.any(Path::is_symlink);
             let is_granted = self.is_granted(&real);
             if is_granted && real.is_dir() {
                 self.add_folder(&real, |path| !is_private_under_root(&real.join(path)))?;
             } else if (is_granted || is_jar && is_near(&real) && !self.is_kept_back(&real))
                 && real.is_file()
             {
-                self.add_jar(&named, Some(home))?;
-            } else if !(is_jar && is_near(&named))
+                self.add_jar(&named, Some(&home))?;
+            } else if (!is_jar || !is_near(&named) || leaves_by_link)
                 && self.seen.insert(named.clone())
-                && self.notes.len() < 10
+                && self.denials.len() < MAX_DENIALS
             {
                 // It is said whether or not the file exists, which the jar's author must not learn.
-                let remedy = "if the guest needs it, add it with --class-path";
-                self.notes.push(format!(
-                    "left out {named:?}, which the manifest of {path:?} names\n{remedy}"
-                ));
+                self.denials.push(Denial::of_manifest(&named, path, self.copies_grants));
             }
         }
         self.chain -= 1;
