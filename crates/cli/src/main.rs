@@ -69,6 +69,8 @@ enum Command {
     Warm(options::Options),
     /// Supervise the plugins of a Java program, whose host API starts this
     Host,
+    /// List this user's templates, with their state and memory
+    Status(upkeep::StatusArgs),
     /// Stop this user's templates
     Stop,
     /// Try each mechanism that skep needs, and name the remedy for what is missing
@@ -92,6 +94,7 @@ fn main() -> ExitCode {
         Command::Serve(args) => serve::serve(args),
         #[cfg(feature = "serve")]
         Command::Worker(args) => serve::work(args),
+        Command::Status(args) => upkeep::status(args),
         Command::Stop => upkeep::stop(),
         Command::Doctor(args) => upkeep::doctor(args),
         Command::Completions(args) => manual::completions(args),

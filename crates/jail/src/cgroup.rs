@@ -1,4 +1,4 @@
-//! Control groups: a cell's memory limit, and the count of its memory and CPU time.
+//! Control groups: a cell's memory limit and share of the processors, and the count of what it uses.
 //!
 //! Groups are made only beneath the keeper's own, or beside it if that is a service's [`LEAF`].
 //! Each is named after the keeper and the cell's init, so the next keeper can tell which were left
@@ -22,8 +22,18 @@ pub struct Hierarchies {
     /// Counts CPU time, with or without controllers.
     unified: Option<PathBuf>,
     unified_has_memory: bool,
+    unified_has_cpu: bool,
     memory: Option<PathBuf>,
+    cpu: Option<PathBuf>,
     cpuacct: Option<PathBuf>,
+}
+
+/// What a cell has in memory, in bytes.
+pub struct MemoryUse {
+    /// Its processes' own pages, and its files in memory.
+    pub own: u64,
+    /// The page cache and the kernel's memory, which depend on what the host had cached.
+    pub other: u64,
 }
 
 /// The groups of one cell, removed when dropped. Its processes must be gone by then.
@@ -47,11 +57,23 @@ impl Hierarchies {
 
     /// Removes what killed keepers left beneath this process's groups.
     pub fn sweep() {
-        ["", "memory", "cpuacct"].into_iter().filter_map(own_group).for_each(|group| sweep(&group));
+        ["", "memory", "cpu", "cpuacct"]
+            .into_iter()
+            .filter_map(own_group)
+            .for_each(|group| sweep(&group));
     }
 
     pub fn limits_memory(&self) -> bool {
         self.unified_has_memory || self.memory.is_some()
+    }
+
+    /// The memory limit of this process's own group, or of one above it.
+    pub fn own_memory_limit() -> Option<u64> {
+        let (group, file) = match own_group("memory") {
+            Some(group) => (group, "memory.limit_in_bytes"),
+            None => (own_group("")?, "memory.max"),
+        };
+        group.ancestors().filter_map(|group| read(&Some(group.into()), file, "")).min()
     }
 
     /// How memory and CPU time are bounded, for the report.
@@ -77,21 +99,28 @@ impl Hierarchies {
         let cgroup = Cgroup(Self {
             unified: beneath(&self.unified),
             unified_has_memory: self.unified_has_memory,
+            unified_has_cpu: self.unified_has_cpu,
             memory: beneath(&self.memory),
+            cpu: beneath(&self.cpu),
             cpuacct: beneath(&self.cpuacct),
         });
         for group in cgroup.0.groups() {
             fs::create_dir_all(group).step_on("make the cgroup", group.display())?;
         }
-        let memory = &*memory.to_string();
+        // Cgroup v1 counts the buffers of TCP sockets apart from the rest, and only under a limit.
+        let (memory, sockets) = (&*memory.to_string(), &*(memory / 4).to_string());
         let (group, limit, others) = match (&cgroup.0.memory, &cgroup.0.unified) {
             (Some(group), _) => (
                 group,
                 "memory.limit_in_bytes",
-                [("memory.memsw.limit_in_bytes", memory), ("memory.swappiness", "0")],
+                &[
+                    ("memory.memsw.limit_in_bytes", memory),
+                    ("memory.swappiness", "0"),
+                    ("memory.kmem.tcp.limit_in_bytes", sockets),
+                ][..],
             ),
             (None, Some(group)) if self.unified_has_memory => {
-                (group, "memory.max", [("memory.swap.max", "0"), ("memory.oom.group", "1")])
+                (group, "memory.max", &[("memory.swap.max", "0"), ("memory.oom.group", "1")][..])
             }
             _ => return Ok(cgroup),
         };
@@ -109,15 +138,18 @@ impl Hierarchies {
         };
         let unified = writable("");
         Self {
-            unified_has_memory: unified.as_deref().is_some_and(enable_memory),
+            unified_has_memory: unified.as_deref().is_some_and(|group| enable(group, "memory")),
+            unified_has_cpu: unified.as_deref().is_some_and(|group| enable(group, "cpu")),
             memory: writable("memory"),
+            cpu: writable("cpu"),
             cpuacct: if unified.is_none() { writable("cpuacct") } else { None },
             unified,
         }
     }
 
     fn groups(&self) -> impl Iterator<Item = &Path> {
-        [&self.unified, &self.memory, &self.cpuacct].into_iter().filter_map(Option::as_deref)
+        let groups = [&self.unified, &self.memory, &self.cpu, &self.cpuacct];
+        groups.into_iter().filter_map(Option::as_deref)
     }
 }
 
@@ -134,13 +166,18 @@ impl Cgroup {
         self.0.limits_memory()
     }
 
+    /// Whether the kernel gives the cell one share of the processors, however many threads it has.
+    pub fn shares_cpu(&self) -> bool {
+        self.0.unified_has_cpu || self.0.cpu.is_some()
+    }
+
     /// What a fork joins by: the cgroup v2 directory, or its list of processes for one that cannot
     /// be `born_there`; then each cgroup v1's `tasks`.
     pub fn entrances(&self, born_there: bool) -> std::io::Result<Vec<OwnedFd>> {
         let list = |group: &PathBuf, name| File::options().write(true).open(group.join(name));
         let unified =
             |group| if born_there { File::open(group) } else { list(group, "cgroup.procs") };
-        let tasks = [&self.0.memory, &self.0.cpuacct].into_iter().flatten();
+        let tasks = [&self.0.memory, &self.0.cpu, &self.0.cpuacct].into_iter().flatten();
         let tasks = tasks.map(|group| list(group, "tasks"));
         self.0.unified.iter().map(unified).chain(tasks).map(|file| Ok(file?.into())).collect()
     }
@@ -151,6 +188,17 @@ impl Cgroup {
         unified().or_else(|| read(&self.0.cpuacct, "cpuacct.usage", "").map(Duration::from_nanos))
     }
 
+    pub fn memory(&self) -> Option<MemoryUse> {
+        let (group, total, anonymous) = match &self.0.memory {
+            Some(_) => (&self.0.memory, "memory.usage_in_bytes", "rss "),
+            None => (&self.0.unified, "memory.current", "anon "),
+        };
+        let statistics = text(group, "memory.stat")?;
+        let own = number_after(&statistics, anonymous)? + number_after(&statistics, "shmem ")?;
+        Some(MemoryUse { own, other: read(group, total, "")?.saturating_sub(own) })
+    }
+
+    /// The most that the cell has had, with the page cache and the kernel's memory.
     pub fn peak_memory(&self) -> Option<u64> {
         read(&self.0.memory, "memory.max_usage_in_bytes", "")
             .or_else(|| read(&self.0.unified, "memory.peak", ""))
@@ -162,6 +210,15 @@ impl Cgroup {
         kills
             .or_else(|| read(&self.0.unified, "memory.events", "oom_kill "))
             .is_some_and(|kills| kills > 0)
+    }
+
+    /// For how long someone has frozen this group. Before Linux 6.18 the kernel says only whether
+    /// it is frozen now, which gives `if_unknown`.
+    pub fn frozen_time(&self, if_unknown: Duration) -> Duration {
+        let total = read(&self.0.unified, "cgroup.stat.local", "frozen_usec ");
+        let is_frozen = || read(&self.0.unified, "cgroup.events", "frozen ") == Some(1);
+        let total = total.map(Duration::from_micros);
+        total.or_else(|| is_frozen().then_some(if_unknown)).unwrap_or_default()
     }
 }
 
@@ -179,7 +236,11 @@ const PREFIX: &str = "skep-";
 const LEAF: &str = "skep-supervisor";
 
 fn read(group: &Option<PathBuf>, file: &str, key: &str) -> Option<u64> {
-    number_after(&read_small(CWD, group.as_ref()?.join(file).to_str()?).ok()?, key)
+    number_after(&text(group, file)?, key)
+}
+
+fn text(group: &Option<PathBuf>, file: &str) -> Option<String> {
+    read_small(CWD, group.as_ref()?.join(file).to_str()?).ok()
 }
 
 /// This process's group in the cgroup v1 hierarchy of `controller`, or in v2 for `""`. For a
@@ -205,11 +266,11 @@ fn own_group(controller: &str) -> Option<PathBuf> {
     })
 }
 
-/// Lets the groups beneath `group` limit memory, if that disturbs nobody.
-fn enable_memory(group: &Path) -> bool {
+/// Gives the groups beneath `group` a controller, if that disturbs nobody.
+fn enable(group: &Path, controller: &str) -> bool {
     let text = |file| fs::read_to_string(group.join(file)).unwrap_or_default();
-    let lists_memory = |file| text(file).split_whitespace().any(|name| name == "memory");
-    if lists_memory("cgroup.subtree_control") {
+    let lists = |file| text(file).split_whitespace().any(|name| name == controller);
+    if lists("cgroup.subtree_control") {
         return true;
     }
     // Only a group with no process of its own can pass a controller on.
@@ -217,9 +278,9 @@ fn enable_memory(group: &Path) -> bool {
     let step_aside =
         || fs::create_dir_all(&leaf).and_then(|()| fs::write(leaf.join("cgroup.procs"), &pid));
     let processes = text("cgroup.procs");
-    lists_memory("cgroup.controllers")
+    lists("cgroup.controllers")
         && (processes.is_empty() || processes.trim() == pid && step_aside().is_ok())
-        && fs::write(group.join("cgroup.subtree_control"), "+memory").is_ok()
+        && fs::write(group.join("cgroup.subtree_control"), format!("+{controller}")).is_ok()
 }
 
 /// Asks systemd for a scope of this process's own. systemd removes it when it is empty.

@@ -30,6 +30,8 @@ pub struct Plan {
     pub isolation: Isolation,
     /// The job goes on in another cell, which should not have to compete with the removal of this.
     pub is_followed: bool,
+    /// For a cell that runs no guest's code, and so may serve job after job: whose jobs.
+    pub resident: Option<String>,
 }
 
 /// Which walls a cell has.
@@ -105,6 +107,7 @@ impl Default for Plan {
             gate: GateMode::default(),
             isolation: Isolation::default(),
             is_followed: false,
+            resident: None,
         }
     }
 }

@@ -23,8 +23,11 @@ pub struct Note {
 impl Note {
     /// The guest is done and `value` is its exit code, so its teardown need not be awaited.
     pub const FINISHED: u8 = 0;
-    /// The guest could not be started, and `value` is the errno. Higher kinds are the tenant's.
+    /// The guest could not be started, and `value` is the errno. Other kinds are the tenant's.
     pub const NOT_STARTED: u8 = 1;
+    /// A cold tenant's first two notes, if it has a runtime to start before any of the guest's code.
+    pub const BOOTING: Self = Self { kind: 4, value: 0 };
+    pub const BOOTED: Self = Self { kind: 4, value: 1 };
 }
 
 /// Where a template lives.

@@ -77,14 +77,19 @@ impl Child {
 
     /// The CPU time of all its threads, past and present.
     pub fn cpu_time(&self) -> Option<Duration> {
-        let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
-        // SAFETY: each call writes only the variable that it is given.
-        let known = unsafe {
-            libc::clock_getcpuclockid(self.pid.as_raw_pid(), &mut clock) == 0
-                && libc::clock_gettime(clock, &mut time) == 0
-        };
-        known.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+        cpu_time(self.pid)
     }
+}
+
+/// The CPU time of all of a process's threads, past and present.
+pub fn cpu_time(process: Pid) -> Option<Duration> {
+    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: each call writes only the variable that it is given.
+    let known = unsafe {
+        libc::clock_getcpuclockid(process.as_raw_pid(), &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+    };
+    known.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
 impl AsFd for Child {

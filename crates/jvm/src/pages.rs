@@ -2,7 +2,8 @@
 //!
 //! Most of a short job's time is faults on pages that it shares with the template. A rehearsal
 //! shows which pages those are, and every spare asks the kernel for them in bulk: at once for
-//! those that any job needs, and for the rest if it is left waiting.
+//! those that any job needs, and for the rest if it is left waiting. The rest are only pages that
+//! the template has, since a new page would count as the job's memory whether it used it or not.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -23,12 +24,16 @@ const FILE_BACKED: u64 = 1 << 61;
 const EXCLUSIVE: u64 = 1 << 56;
 /// A run is stored in one word, of which its length gets 19 bits.
 const MAX_RUN: usize = (1 << 19) - 1;
+/// Marks a run of which only the resident pages are to be copied.
+const COPIES_ONLY: usize = 1 << 63;
 /// A heap may be far larger, but a rehearsal touches only the start of each generation.
 const MAX_PAGES_PER_MAPPING: usize = 4 << 20;
 
 /// Joins what was [`touched`] by the smallest job, and what by larger ones too.
 pub fn primer(smallest: &[u8], larger: &[u8]) -> Vec<u8> {
-    [&(smallest.len() as u32).to_ne_bytes(), smallest, larger].concat()
+    let mark = |&run| (usize::from_ne_bytes(run) | COPIES_ONLY).to_ne_bytes();
+    let larger: Vec<u8> = larger.as_chunks().0.iter().flat_map(mark).collect();
+    [&(smallest.len() as u32).to_ne_bytes(), smallest, &larger].concat()
 }
 
 /// The two parts of a [`primer`].
@@ -79,11 +84,36 @@ pub fn populate(touched: &[u8], is_wanted: impl Fn() -> bool) {
         .take_while(|_| is_wanted())
         .map(|&run| usize::from_ne_bytes(run))
     {
-        let (first, count, written) = (run >> 20, run >> 1 & MAX_RUN, run & 1 != 0);
-        let advice = if written { Advice::LinuxPopulateWrite } else { Advice::LinuxPopulateRead };
-        // SAFETY: this advice changes no page's content. It fails where the rehearsal mapped something new.
-        let _ = unsafe { rustix::mm::madvise((first * page) as *mut _, count * page, advice) };
+        let (first, count) = ((run & !COPIES_ONLY) >> 20, run >> 1 & MAX_RUN);
+        match (run & 1 != 0, run & COPIES_ONLY != 0) {
+            (false, _) => advise(first * page, count * page, Advice::LinuxPopulateRead),
+            (true, false) => advise(first * page, count * page, Advice::LinuxPopulateWrite),
+            (true, true) => copy_resident(first..first + count, page),
+        }
     }
+}
+
+fn copy_resident(pages: std::ops::Range<usize>, page: usize) {
+    let mut flags = [0u8; 512];
+    for mut next in pages.clone().step_by(flags.len()) {
+        let count = flags.len().min(pages.end - next);
+        // SAFETY: the kernel writes one byte for each page.
+        if unsafe { libc::mincore((next * page) as *mut _, count * page, flags.as_mut_ptr()) } != 0
+        {
+            return;
+        }
+        for stretch in flags[..count].chunk_by(|one, other| one & 1 == other & 1) {
+            if stretch[0] & 1 != 0 {
+                advise(next * page, stretch.len() * page, Advice::LinuxPopulateWrite);
+            }
+            next += stretch.len();
+        }
+    }
+}
+
+fn advise(address: usize, length: usize, advice: Advice) {
+    // SAFETY: this advice changes no page's content. It fails where the rehearsal mapped something new.
+    let _ = unsafe { rustix::mm::madvise(address as *mut _, length, advice) };
 }
 
 fn readable_pages(line: &str, page: usize) -> Option<(usize, usize)> {

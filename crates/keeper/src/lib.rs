@@ -13,10 +13,21 @@
 
 #![allow(unsafe_code)]
 
+mod address;
+mod cold;
+mod connection;
+mod control;
+mod credentials;
 pub mod keeper;
+mod liveness;
+mod log;
+mod pause;
 mod protocol;
-mod standing;
+mod status;
 mod supervisor;
 
+pub use cold::ColdReason;
+pub use control::Control;
 pub use protocol::{Budget, Ending, Limit, Usage};
-pub use supervisor::{Cell, Control, Input, Keepers, Outcome, Streams, Tenant};
+pub use status::{State, Status};
+pub use supervisor::{Cell, Input, Keepers, Outcome, Streams, Tenant};

@@ -1,11 +1,15 @@
 //! Messages between a supervisor and a keeper. Both are one build of skep, so none is versioned.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 use skep_jail::view::View;
 use skep_jail::{Error, Exit, GateMode, Isolation, Plan};
+
+use crate::cold::ColdReason;
+use crate::status::Demand;
 
 /// The limits that count from the start of the job.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -20,6 +24,33 @@ pub struct Ending {
     pub exit: Exit,
     pub limit: Option<Limit>,
     pub usage: Usage,
+    /// For how long the keeper, or the cell, was paused since `budget_started`.
+    pub(crate) paused: Duration,
+    /// When the job started, or its budget was last renewed.
+    pub(crate) budget_started: Timestamp,
+}
+
+/// A reading of the monotonic clock, which unlike an `Instant` can be sent to another process.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Timestamp(Duration);
+
+impl Timestamp {
+    pub fn now() -> Self {
+        Self(Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default())
+    }
+
+    pub fn since(self, earlier: Self) -> Duration {
+        self.0.saturating_sub(earlier.0)
+    }
+
+    pub fn elapsed(self) -> Duration {
+        Self::now().since(self)
+    }
+
+    pub fn instant(self) -> Instant {
+        let now = Instant::now();
+        now.checked_sub(self.elapsed()).unwrap_or(now)
+    }
 }
 
 /// The limit that a cell ran into.
@@ -43,11 +74,25 @@ pub struct Usage {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct KeeperConfig {
     pub tenant: Vec<u8>,
-    /// Where to listen. Without one, the keeper serves one cold cell on the same socket.
-    pub address: Option<PathBuf>,
+    /// Without this, the keeper serves one cold cell on the same socket.
+    pub warm: Option<WarmConfig>,
     /// The variables by which systemd's tools find the user's manager.
     pub session: Vec<(String, String)>,
     pub isolation: Isolation,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct WarmConfig {
+    /// Where to listen.
+    pub address: PathBuf,
+    /// What `skep status` and the log call the template.
+    pub name: String,
+    pub demand: Demand,
+    /// How much memory this user's templates may have together.
+    pub memory_budget: u64,
+    /// The keeper that serves until this one is ready, and that this one then stops.
+    pub replaces: Option<PathBuf>,
+    pub is_interim: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,17 +102,19 @@ pub(crate) enum Request {
     Claim { proof: String, plan: Plan, thorough: bool },
     /// Answer once the template is ready, and a spare for this plan.
     Warm { proof: String, plan: Plan },
-    /// Take no more jobs, and close the connection once nothing idle is left.
+    /// Take no more jobs, and close the connection once nothing idle is left. It stays the third
+    /// variant, so that `skep stop` reaches the keepers of other versions.
     Stop { proof: String },
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Reply {
-    /// Comes with the job socket, the code and work directories, stdin, stdout and stderr.
+    /// Comes with the code and work directories, the guest's pidfd, the job socket, stdin, stdout
+    /// and stderr, and what the gate needs.
     Cell(Offer),
     Ready,
     /// This keeper cannot serve the caller now, for this reason. A cold start may.
-    Unavailable(String),
+    Unavailable(ColdReason),
     Failed(Error),
 }
 
@@ -84,8 +131,16 @@ pub(crate) struct Offer {
 /// From a supervisor to the keeper of its running cell.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Order {
-    Start(Budget),
+    Start(Budget, Timestamp),
+    /// A cold tenant has started. What that took is not the guest's doing, so count from now.
+    Restart(Timestamp),
+    /// The CPU time that the gate has spent on this guest so far.
+    GateTime(Duration),
     /// Renew the CPU budget at this rate, in processors.
     Share(f64),
-    End(Exit),
+    /// The guest was done at this time. The answer is a `Result<Ending, Error>`, which also comes
+    /// unasked.
+    End(Exit, Timestamp),
+    /// After the ending of a resident cell: give it to the next caller.
+    Keep,
 }

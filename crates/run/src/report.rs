@@ -23,11 +23,17 @@ pub struct Report {
     pub main: Option<Main>,
     /// Whether every cell of the job was forked from a template.
     pub warm: bool,
+    /// Why one was not.
+    #[serde(default)]
+    pub cold_reason: Option<String>,
     pub wall_ms: f64,
     pub cpu_ms: f64,
     /// The time spent compiling, which is in neither of the above.
     pub compile_ms: Option<f64>,
     pub peak_memory_bytes: u64,
+    /// For how long skep was paused while the guest ran, if it noticed that.
+    #[serde(default)]
+    pub paused_ms: Option<f64>,
     pub enforced: Vec<String>,
     pub denials: Vec<Denial>,
     /// How many refusals there were beyond those in `denials`.
@@ -119,6 +125,7 @@ impl Report {
             wall_ms: milliseconds(outcome.wall),
             cpu_ms: milliseconds(outcome.ending.usage.cpu),
             peak_memory_bytes: outcome.ending.usage.peak_memory,
+            paused_ms: (!outcome.paused.is_zero()).then(|| milliseconds(outcome.paused)),
             message: signal.map(|signal| format!("the guest was ended by signal {signal}")),
             ..Self::new(status)
         };
@@ -172,6 +179,8 @@ impl Report {
             signal: None,
             main: None,
             warm: false,
+            cold_reason: None,
+            paused_ms: None,
             wall_ms: 0.0,
             cpu_ms: 0.0,
             compile_ms: None,

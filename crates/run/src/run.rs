@@ -409,6 +409,9 @@ impl<'r> Run<'r, '_> {
 
         let mut report = Report::of(&outcome, &limits);
         report.warm = cell.is_warm && self.compiled.is_none_or(|(_, warm)| warm);
+        let of_compiler = || (!report.warm).then(|| "its compiler's template was not ready".into());
+        report.cold_reason =
+            cell.cold_reason.as_ref().map(ToString::to_string).or_else(of_compiler);
         report.compile_ms = self.compiled.map(|(took, _)| milliseconds(took));
         report.enforced = std::mem::take(&mut cell.enforced);
         judge(&mut report, &outcome.notes);

@@ -5,7 +5,8 @@ use skep_jail::template::{self, Template};
 use skep_jail::view::Base;
 use skep_jail::{Plan, program};
 use skep_jvm::{Role, Spec};
-use skep_keeper::{Cell, Control, keeper};
+use skep_keeper::{Cell, ColdReason, Control, keeper};
+use skep_text::units::show_size;
 
 use crate::{Error, Runner, code, doctor};
 
@@ -52,11 +53,26 @@ impl Runner {
         cold: bool,
         thorough: bool,
     ) -> Result<Cell, Error> {
-        let is_cold = cold || tenant.obstacle_to_forking().is_some();
-        Ok(match is_cold {
-            true => self.keepers.claim_cold(&tenant.encode()?, plan, control),
-            false => self.keepers.claim(&tenant.encode()?, plan, control, thorough),
+        let unforkable = tenant.obstacle_to_forking().map(|it| ColdReason::Unforkable(it.into()));
+        Ok(match cold.then_some(ColdReason::Requested).or(unforkable) {
+            Some(reason) => self.keepers.claim_cold(&tenant.encode()?, plan, control, reason),
+            None => self.keepers.claim(&tenant.encode()?, plan, control, thorough),
         }?)
+    }
+
+    /// This user's templates, the one used last first.
+    pub fn templates(&self) -> Vec<skep_keeper::Status> {
+        self.keepers.status()
+    }
+
+    /// How much memory templates may have together.
+    pub fn template_budget(&self) -> Result<u64, Error> {
+        Ok(self.keepers.memory_budget()?)
+    }
+
+    /// Where the keepers of templates write what happens to them.
+    pub fn template_log(&self) -> std::path::PathBuf {
+        self.keepers.log_file()
     }
 
     pub(crate) fn warm_tenant(&self, tenant: &Tenant, plan: &Plan) -> Result<(), Error> {
@@ -82,7 +98,21 @@ impl Tenant {
                 spec.jdk.landmarks().into_iter().chain(spec.libs.iter().cloned()).collect()
             }
         };
-        Ok(skep_keeper::Tenant { description, files })
+        Ok(skep_keeper::Tenant { name: self.name(), description, interim: None, files })
+    }
+
+    /// What sets this template apart, for `skep status`. An option's value may be a secret.
+    fn name(&self) -> String {
+        let Self::Jvm(spec) = self else { return "programs".into() };
+        let role = format!("{:?}", spec.role).to_lowercase();
+        let mut name =
+            format!("{role}, heap {}, {}", show_size(spec.heap), spec.jdk.home.display());
+        for (count, what) in [(spec.libs.len(), "libraries"), (spec.options.len(), "options")] {
+            if count > 0 {
+                name += &format!(", {what}: {count}");
+            }
+        }
+        name
     }
 
     fn decode(description: &[u8]) -> Result<Self, skep_jail::Error> {

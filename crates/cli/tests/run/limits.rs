@@ -86,7 +86,7 @@ fn the_heap_follows_the_memory_limit() {
         let run =
             |args: &[&str]| place.run(way, &["--memory", "64M"], &[&["Main.class"], args].concat());
         let peak = run(&["main", "320"]).is("ok", 0).report["peak_memory_bytes"].as_u64().unwrap();
-        assert!((16 << 20..=64 << 20).contains(&peak), "{peak} {way:?}");
+        assert!((10 << 20..=64 << 20).contains(&peak), "{peak} {way:?}");
         run(&["main", "2000"]).is("memory-limit", 137).says("--memory");
         run(&["other", "2000"]).is("memory-limit", 137);
         assert_eq!(run(&["caught", "2000"]).ok(), "caught");
@@ -115,6 +115,103 @@ fn memory_outside_the_heap_counts() {
     }
     place.run(WARM, &[], &["Main.class"]).ok();
     place.shell(WARM, &[], hog).ok();
+}
+
+fn peak_megabytes(ran: &Ran) -> f64 {
+    ran.is("ok", 0).report["peak_memory_bytes"].as_f64().unwrap() / f64::from(1 << 20)
+}
+
+#[test]
+fn peak_memory_is_the_same_whatever_a_spare_had_copied() {
+    let place = Place::new();
+    place.class("byte[] kept = new byte[Integer.parseInt(args[0]) << 20];");
+    for way in [WARM, USERS[2]] {
+        let peak = |megabytes, pause| {
+            let command = place.command(way, "run", &[]);
+            std::thread::sleep(std::time::Duration::from_millis(pause));
+            peak_megabytes(&place.job(way, command, &["Main.class", megabytes], b""))
+        };
+        let empty = [0, 0, 0, 500, 500].map(|pause| peak("0", pause));
+        assert!(
+            empty.iter().all(|other| *other < 8.0 && (other - empty[0]).abs() <= 2.5),
+            "{empty:?}"
+        );
+        let added = peak("40", 0) - empty[0];
+        assert!((37.0..44.0).contains(&added), "{added} {way:?}");
+    }
+    let cold = peak_megabytes(&place.run(COLD, &[], &["Main.class", "40"]));
+    assert!((38.0..50.0).contains(&cold), "{cold}");
+}
+
+#[test]
+fn peak_memory_leaves_out_the_page_cache() {
+    // The folder for temporary files may be in memory.
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let (place, file) = (Place::new(), folder.path().join("file").to_str().unwrap().to_owned());
+    place.tool("dd", &["if=/dev/zero", &format!("of={file}"), "bs=1M", "count=60", "conv=fsync"]);
+    for way in BOTH {
+        place.tool("dd", &[&format!("if={file}"), "iflag=nocache", "count=0"]);
+        let peak = peak_megabytes(&place.exec(way, &["--read", &file], &["wc", "-l", &file]));
+        assert!(peak < 5.0, "{peak}");
+        let held =
+            peak_megabytes(&place.shell(way, &[], "head -c 30M /dev/zero | tail -n 1 | wc -c"));
+        assert!((27.0..40.0).contains(&held), "{held}");
+    }
+}
+
+#[test]
+fn many_threads_get_no_more_of_the_processors_than_one() {
+    let place = Place::new();
+    place.write(
+        "busy.c",
+        "#include <pthread.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <time.h>\n#include <unistd.h>
+        static void *spin(void *unused) { for (;;) {} }
+        int main(int count, char **args) {
+            pthread_t thread;
+            for (int i = atoi(args[1]); i > 0; i--) pthread_create(&thread, 0, spin, 0);
+            sleep(2);
+            clock_t before = clock();
+            sleep(2);
+            printf(\"%ld\", (long) (clock() - before));
+        }",
+    );
+    place.tool("cc", &["-pthread", "-o", "busy", "busy.c"]);
+    let processor =
+        place.tool("awk", &["-F[\t,-]", "/Cpus_allowed_list/ { printf $2 }", "/proc/self/status"]);
+    for way in [COLD, USERS[3], CONTAINED[1], CONTAINED[3]] {
+        // Both cells have one and the same processor.
+        let start = |threads: &str| {
+            let mut command = place.command(way, "exec", &[]);
+            let mut set = rustix::thread::CpuSet::new();
+            set.set(processor.parse().unwrap());
+            rustix::thread::sched_setaffinity(None, &set).unwrap();
+            command.args(["./busy", threads]).stdout(std::process::Stdio::piped()).spawn().unwrap()
+        };
+        let [one, many] = ["1", "40"].map(start).map(|job| {
+            String::from_utf8(job.wait_with_output().unwrap().stdout)
+                .unwrap()
+                .parse::<f64>()
+                .unwrap()
+        });
+        assert!(many < one * 8.0, "{one} and {many} microseconds, {way:?}");
+    }
+}
+
+#[test]
+fn the_gates_time_counts_as_the_guests() {
+    let place = Place::new();
+    place.write(
+        "look.c",
+        "#include <stdio.h>\n#include <time.h>\n#include <unistd.h>
+        int main(void) {
+            for (int i = 0; i < 3000; i++) access(\"/no/such/file\", F_OK);
+            printf(\"%ld\", (long) clock() / 1000);
+        }",
+    );
+    place.tool("cc", &["-o", "look", "look.c"]);
+    let ran = place.exec(COLD, &[], &["./look"]);
+    let own: f64 = ran.ok().parse().unwrap();
+    assert!(ran.report["cpu_ms"].as_f64().unwrap() > own * 1.3, "{ran:#?}");
 }
 
 #[test]

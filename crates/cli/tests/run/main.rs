@@ -6,6 +6,7 @@ mod support;
 mod apart;
 mod contained;
 mod deputies;
+mod faults;
 mod grants;
 mod java;
 mod languages;

@@ -6,19 +6,26 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use serde_json::Value;
+
 use crate::support::*;
 
-/// A launch directory with templates of its own, and a compiled `Main.class`.
-struct Own(Place);
+/// A launch directory with templates of its own.
+pub struct Own(pub Place);
 
 impl Own {
+    pub fn empty() -> Self {
+        Self(Place::new())
+    }
+
+    /// With a compiled `Main.class`.
     fn new(body: &str) -> Self {
         let place = Place::new();
         place.class(body);
         Self(place)
     }
 
-    fn skep(&self, args: &[&str]) -> Command {
+    pub fn skep(&self, args: &[&str]) -> Command {
         let mut command = WARM.skep();
         command.env("SKEP_RUNTIME_DIR", self.0.at("run")).current_dir(self.0.path()).args(args);
         command
@@ -39,19 +46,22 @@ impl Own {
         )
     }
 
-    /// The keepers that hold a lock in this place's runtime folder.
+    pub fn templates(&self) -> Vec<Value> {
+        let status = self.skep(&["status", "--json"]).output().unwrap().stdout;
+        serde_json::from_slice::<Value>(&status).unwrap()["templates"].as_array().unwrap().clone()
+    }
+
     fn keepers(&self) -> Vec<u32> {
-        let holds_lock = |pid: &u32| {
-            let fds = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-            fds.filter_map(|fd| fd.path().read_link().ok())
-                .any(|file| file.starts_with(self.0.at("run")))
-        };
-        processes()
-            .into_iter()
-            .filter(|(_, _, name)| name == "skep-keeper")
-            .map(|(pid, ..)| pid)
-            .filter(holds_lock)
-            .collect()
+        self.templates().iter().map(|it| it["keeper_pid"].as_u64().unwrap() as u32).collect()
+    }
+
+    /// Has the template for programs started, as the only one, and gives its keeper.
+    pub fn warm_programs(&self) -> u32 {
+        eventually("programs have a template", || {
+            self.skep(&["exec", "true"]).status().unwrap();
+            self.templates().first().is_some_and(|template| template["state"] == "ready")
+        });
+        self.keepers()[0]
     }
 }
 
@@ -74,7 +84,7 @@ fn processes() -> Vec<(u32, u32, String)> {
     String::from_utf8_lossy(&table).lines().filter_map(row).collect()
 }
 
-fn children(parent: u32, name: &str) -> Vec<u32> {
+pub fn children(parent: u32, name: &str) -> Vec<u32> {
     processes()
         .into_iter()
         .filter(|process| process.1 == parent && process.2.contains(name))
@@ -82,7 +92,7 @@ fn children(parent: u32, name: &str) -> Vec<u32> {
         .collect()
 }
 
-fn are_gone(pids: &[u32]) -> bool {
+pub fn are_gone(pids: &[u32]) -> bool {
     !processes().iter().any(|process| pids.contains(&process.0))
 }
 
@@ -146,9 +156,11 @@ fn the_first_run_starts_a_template_and_a_dead_one_is_replaced() {
     let own = Own::new(r#"System.out.print("ran");"#);
     assert_eq!(own.run(&["--cold"]), (false, "ran".into()));
     assert!(!Path::new(&own.0.at("run")).exists());
+    assert!(own.0.read("report.json").contains("a cold start was asked for"));
     assert!(!own.run(&[]).0);
+    assert!(own.0.read("report.json").contains("its template is warming up"));
     for victim in ["guest", "skep-template", "skep-keeper"] {
-        eventually("a run is warm", || own.run(&[]).0);
+        eventually("a run is warm", || own.run(&[]).0 && own.keepers().len() == 1);
         let keeper = own.keepers()[0];
         eventually("there is a spare", || !children(keeper, "guest").is_empty());
         let victims = if victim == "skep-keeper" { vec![keeper] } else { children(keeper, victim) };
@@ -158,14 +170,62 @@ fn the_first_run_starts_a_template_and_a_dead_one_is_replaced() {
         eventually("it is dead", || are_gone(&victims));
         assert_eq!(own.run(&[]).1, "ran");
     }
-    eventually("a run is warm", || own.run(&[]).0);
+    eventually("a run is warm", || own.run(&[]).0 && own.keepers().len() == 1);
 
     let keeper = own.keepers()[0];
     assert_eq!(Path::new(&own.0.at("run")).metadata().unwrap().mode() & 0o777, 0o700);
     let family = [vec![keeper], children(keeper, "")].concat();
     assert!(own.skep(&["stop"]).status().unwrap().success());
     eventually("its processes are gone", || are_gone(&family));
-    assert_eq!((cgroups_of(keeper).as_str(), Path::new(&own.0.at("run")).exists()), ("", false));
+    assert_eq!((cgroups_of(keeper).as_str(), own.templates().len()), ("", 0));
+    let log = own.0.read("run/keepers.log");
+    for event in
+        ["started for run", "ready after", "its template or its maker has died", "asked to"]
+    {
+        assert!(log.contains(event), "{event:?} is not in {log}");
+    }
+}
+
+#[test]
+fn a_burst_of_memory_limits_starts_few_templates() {
+    let own = Own::new("");
+    let keeper = own.warm_programs();
+    let start = |megabytes: u32| {
+        let memory = format!("--memory={megabytes}M");
+        own.skep(&["run", &memory, "Main.class"]).spawn().unwrap()
+    };
+    let mut jobs = Vec::from([48, 56, 64, 80, 96, 128, 176, 256, 344, 512].map(start));
+    while !jobs.is_empty() {
+        let is_counted = |it: &&Value| !it["name"].as_str().unwrap().contains("interim");
+        let templates = own.templates();
+        let warming = templates.iter().filter(is_counted).filter(|it| it["state"] == "warming");
+        assert!(warming.count() <= 3, "{templates:#?}");
+        jobs.retain_mut(|job| {
+            job.try_wait().unwrap().inspect(|it| assert!(it.success())).is_none()
+        });
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    assert!(own.keepers().len() > 1 && own.keepers().contains(&keeper));
+}
+
+#[test]
+fn templates_keep_within_their_memory_budget() {
+    let own = Own::new("");
+    let keeper = own.warm_programs();
+    let with_budget = |budget: &str, args: &[&str]| {
+        own.skep(args).env("SKEP_TEMPLATE_MEMORY", budget).output().unwrap()
+    };
+    assert!(with_budget("100M", &["run", "--report=report.json", "Main.class"]).status.success());
+    assert!(own.0.read("report.json").contains("does not fit"));
+    assert_eq!(own.keepers(), [keeper]);
+    let table = String::from_utf8(with_budget("100M", &["status"]).stdout).unwrap();
+    for text in ["ready ", "programs", "of 100M", "keepers.log"] {
+        assert!(table.contains(text), "{table}");
+    }
+    let refusal = String::from_utf8(with_budget("much", &["status"]).stderr).unwrap();
+    assert!(refusal.contains("SKEP_TEMPLATE_MEMORY"), "{refusal}");
+    assert!(with_budget("1G", &["run", "Main.class"]).status.success());
+    eventually("a second template is listed", || own.keepers().len() > 1);
 }
 
 #[test]

@@ -15,7 +15,7 @@ use skep_jail::files::{Folder, read_small};
 use skep_jail::view::mount::BYTES_PER_FILE;
 use skep_jail::view::{Area, View};
 
-use super::meter::Meter;
+use super::meter::Processes;
 
 pub struct DiskWatch {
     folders: Vec<PathBuf>,
@@ -49,14 +49,15 @@ impl DiskWatch {
         })
     }
 
-    pub fn is_exceeded(&mut self, meter: &Meter) -> bool {
+    pub fn is_exceeded(&mut self, processes: &Processes) -> bool {
         let mut growth = 0;
         for (path, lowest) in self.lowest.values_mut() {
             let now = in_use(path);
             *lowest = now.min(*lowest);
             growth += now - *lowest;
         }
-        growth > self.limit && (meter.bytes_written() > self.limit || self.new_files_exceed(meter))
+        growth > self.limit
+            && (processes.bytes_written() > self.limit || self.new_files_exceed(processes))
     }
 
     /// Makes the next look a full one.
@@ -65,13 +66,13 @@ impl DiskWatch {
     }
 
     /// Walking takes at most a tenth of the time.
-    fn new_files_exceed(&mut self, meter: &Meter) -> bool {
+    fn new_files_exceed(&mut self, processes: &Processes) -> bool {
         let began = Instant::now();
         if began < self.next_walk {
             return false;
         }
         // A file system in memory adds nothing to the bytes written, so only this finds these.
-        let removed = meter.removed_files().into_iter().filter_map(|file| {
+        let removed = processes.removed_files().into_iter().filter_map(|file| {
             let device = rustix::fs::makedev(file.stx_dev_major, file.stx_dev_minor);
             Some(((device, file.stx_ino), self.size_if_new(&file)?))
         });

@@ -1,29 +1,32 @@
 //! Makes cells: confined, prepared, and waiting for a job.
 
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::sync::PoisonError;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::process::{Signal, WaitId, WaitIdOptions};
 use skep_channel::Socket;
-use skep_jail::cgroup::{Cgroup, Hierarchies};
+use skep_jail::cgroup::Hierarchies;
+use skep_jail::files::numbered;
 use skep_jail::home::Home;
 use skep_jail::protocol::{Account, Fork, Prime, Setup, TemplateSetup};
 use skep_jail::sys::{self, Child};
-use skep_jail::view::{Area, ResolvedBase, View};
+use skep_jail::view::{Area, Base, ResolvedBase, View};
 use skep_jail::walls::Wall;
 use skep_jail::{Error, Failure, GateMode, Isolation, Plan, Step, landlock, seccomp};
 
+use super::cell::{LiveCell, Resident};
+use super::handles::{self, Handles};
 use super::helpers::Helpers;
-use super::site::{self, Site};
-use super::{Describe, meter};
+use crate::liveness::{Liveness, STEP};
 use crate::protocol::KeeperConfig;
 
-/// A step that takes milliseconds has hung if it takes this long, even on a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(60);
-const WARM_UP_PATIENCE: Duration = Duration::from_secs(600);
+const LONGEST_WARM_UP: Duration = Duration::from_secs(600);
+
+/// Tells what the cells of a tenant need, from what the supervisor said of it.
+pub type Describe = fn(&[u8]) -> Result<Base, Error>;
 
 pub struct Factory {
     pub helpers: Helpers,
@@ -32,30 +35,11 @@ pub struct Factory {
     landlock: i32,
     /// What the tenant's rehearsal gave.
     primer: Vec<u8>,
+    /// What the template has resident, and so each of its forks.
+    pub inherited: Resident,
     isolation: Isolation,
     /// Where a template without mounts writes.
     _scratch: Option<Home>,
-}
-
-/// A cell. Dropping it removes all of it, in the order of these fields.
-pub struct Built {
-    pub guest: Child,
-    pub init: Child,
-    pub cgroup: Cgroup,
-    /// Its own folder, if it has no namespaces.
-    pub home: Option<Home>,
-    pub plan: Plan,
-    pub view: View,
-    pub id: Option<u32>,
-    pub enforced: Vec<String>,
-    /// The template's memory, which the guest has resident but did not ask for.
-    pub inherited: meter::Resident,
-    pub proc: OwnedFd,
-    pub code: OwnedFd,
-    pub work: OwnedFd,
-    pub gate: GateMode,
-    /// The job socket, the guest's standard streams, and then what the gate needs.
-    pub ends: Vec<OwnedFd>,
 }
 
 impl Factory {
@@ -65,12 +49,12 @@ impl Factory {
         let hierarchies = Hierarchies::find(&config.session);
         let isolation = config.isolation;
         if isolation == Isolation::Landlock {
-            site::prepare_host()?;
+            handles::prepare_host()?;
         }
         let mut helpers = Helpers::start(isolation)?;
         let base = ResolvedBase::new(&describe(&config.tenant)?);
         let mut scratch = None;
-        let setup = match (&config.address, isolation) {
+        let setup = match (&config.warm, isolation) {
             (None, _) => TemplateSetup::Cold,
             (_, Isolation::Namespaces) => TemplateSetup::View(base.view(&Plan::default(), None)?),
             (_, Isolation::Landlock) => TemplateSetup::Folder(
@@ -86,6 +70,7 @@ impl Factory {
             hierarchies,
             landlock,
             primer: Vec::new(),
+            inherited: Resident::default(),
             isolation,
             _scratch: scratch,
         })
@@ -94,7 +79,16 @@ impl Factory {
     /// Waits until the template can be forked.
     pub fn await_template(&mut self) -> Result<(), Error> {
         let socket = self.helpers.template.socket.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let ready = answer(socket, WARM_UP_PATIENCE).and_then(Socket::receive::<Result<(), Error>>);
+        let (template, started) = (self.helpers.template.process.pid, Instant::now());
+        let (mut liveness, mut waited) = (Liveness::of(template), Ok(()));
+        while waited.is_ok() && !sys::readable(&*socket, Some(STEP)) {
+            waited = match started.elapsed() < LONGEST_WARM_UP {
+                true => liveness.check(),
+                false => Err(io::ErrorKind::TimedOut.into()),
+            };
+        }
+        let ready = waited.and_then(|()| socket.receive::<Result<(), Error>>());
+        self.inherited = Resident::of(template);
         let with_log = |why: &str| {
             let mut log = vec![0; 2000];
             let length = self.helpers.log.read_at(&mut log, 0).unwrap_or(0);
@@ -113,23 +107,23 @@ impl Factory {
         Ok(())
     }
 
-    pub fn build(&self, plan: &Plan) -> Result<Built, Error> {
+    pub fn build(&self, plan: &Plan) -> Result<LiveCell, Error> {
         Ok(self.make(plan, Prime::Prepare(&self.primer))?.0)
     }
 
     /// Whether a spare is still what [`build`](Self::build) would make.
-    pub fn is_fresh(&self, spare: &Built) -> bool {
+    pub fn is_fresh(&self, spare: &LiveCell) -> bool {
         // Only beneath a granted folder can something appear that should be hidden or protected.
-        let is_settled = spare.view.granted_folders().next().is_none();
+        let cannot_change = spare.view.granted_folders().next().is_none();
         !spare.guest.has_ended()
-            && (is_settled
+            && (cannot_change
                 || self
                     .base
                     .view(&spare.plan, spare.view.home.as_deref())
                     .is_ok_and(|view| view == spare.view))
     }
 
-    fn make(&self, plan: &Plan, prime: Prime) -> Result<(Built, Vec<u8>), Error> {
+    fn make(&self, plan: &Plan, prime: Prime) -> Result<(LiveCell, Vec<u8>), Error> {
         let (socket, far_end) = Socket::pair().step("connect to init")?;
         let init = self.helpers.maker.fork(&(), &[far_end.as_fd()])?;
         drop(far_end);
@@ -139,13 +133,14 @@ impl Factory {
         let gate = self.gate(plan, &prime)?;
         let view = self.base.view(plan, home.as_ref().map(|home| &*home.path))?;
         let setup = Setup { view, disk: plan.disk, account, gate };
-        if home.is_none() {
+        let has_namespaces = self.isolation == Isolation::Namespaces;
+        if has_namespaces {
             // If init has failed already, its answer says why.
             let _ = socket.send(&setup, &[]);
         }
         let Setup { view, .. } = setup;
         let cgroup = self.hierarchies.create(init.pid.as_raw_pid(), plan.memory)?;
-        let unix_sockets = home.is_none() && landlock::confines_unix_sockets(&view, self.landlock);
+        let unix_sockets = has_namespaces && landlock::confines_unix_sockets(&view, self.landlock);
         let filter = seccomp::filter(
             seccomp::Options {
                 exec: view.may_exec(),
@@ -155,55 +150,50 @@ impl Factory {
             },
             skep_broker::trap,
         );
-        let (built, fds) = answer(&socket, PATIENCE)
+        let (built, fds) = answer(&socket, &init)
             .and_then(Socket::receive::<Result<(), Error>>)
             .step("hear from init")?;
         built?;
-        let site = match &home {
-            Some(home) => Site::among_host(&view, home, gate),
-            None => Site::receive(fds),
+        let handles = match &home {
+            Some(home) => Handles::without_namespaces(&view, home, gate),
+            None => Handles::receive(fds),
         }?;
 
         let (socket, far_end) = Socket::pair().step("connect to the guest")?;
-        let entrances = cgroup.entrances(home.is_none()).step("open a cell's cgroups")?;
-        let fds = [far_end.as_fd(), init.as_fd(), site.ruleset.as_fd()];
+        let entrances = cgroup.entrances(has_namespaces).step("open a cell's cgroups")?;
+        let fds = [far_end.as_fd(), init.as_fd(), handles.ruleset.as_fd()];
         let fds: Vec<_> = fds.into_iter().chain(entrances.iter().map(AsFd::as_fd)).collect();
         let start = view.start.as_os_str().as_bytes();
         let fork = Fork {
             account,
-            group: home.is_some().then_some(init.pid.as_raw_pid()),
-            unified: cgroup.is_unified() && home.is_none(),
+            group: (!has_namespaces).then_some(init.pid.as_raw_pid()),
+            unified: cgroup.is_unified() && has_namespaces,
             notifies: gate.notifies,
             start,
             filter: &filter,
             disk: plan.disk,
             threads: plan.threads,
         };
-        let guest = self.helpers.template.fork(&fork, &fds)?;
+        let template = &self.helpers.template;
+        let guest = template.fork(&fork, &fds);
+        let guest = guest.inspect_err(|_| remove_unreported_fork(&template.process, &init))?;
         drop(far_end);
         // If the fork has failed already, its answer says why.
         let _ = socket.send(&prime, &[]);
         let mut buffer = [0; 256];
-        let confined = answer(&socket, PATIENCE)
+        let confined = answer(&socket, &guest)
             .and_then(|socket| socket.receive_into::<Result<(), Failure>>(&mut buffer));
         let (confined, stdio) = confined.step("hear from a new cell")?;
         confined?;
-        let inherited = match self.hierarchies.limits_memory() {
-            true => meter::Resident::default(),
-            false => meter::Resident::of(&guest),
-        };
         let stdio: Vec<_> = stdio.collect();
-        if let Some(listener) = stdio.get(3) {
-            skep_broker::wave_through(listener, &socket, PATIENCE).step("prepare a cell")?;
-        }
-        let (primer, _) =
-            answer(&socket, PATIENCE).and_then(Socket::receive).step("prepare a cell")?;
+        let prepared = await_preparation(&socket, &guest, stdio.get(3));
+        let (primer, _) = prepared.and_then(|()| socket.receive()).step("prepare a cell")?;
 
-        let Site { proc, code, work, for_gate, .. } = site;
+        let Handles { proc, code, work, for_gate, .. } = handles;
         let ends = [socket.into()].into_iter().chain(stdio).chain(for_gate).collect();
         let (plan, enforced) = (plan.clone(), self.enforced(&view, id));
         Ok((
-            Built {
+            LiveCell {
                 guest,
                 init,
                 cgroup,
@@ -212,7 +202,7 @@ impl Factory {
                 view,
                 id,
                 enforced,
-                inherited,
+                inherited: self.inherited,
                 proc,
                 code,
                 work,
@@ -224,7 +214,7 @@ impl Factory {
     }
 
     fn gate(&self, plan: &Plan, prime: &Prime) -> Result<GateMode, Error> {
-        // The gate leans on the other walls, and a rehearsal has no supervisor to keep one.
+        // The gate is safe only with the other walls up, and a rehearsal has no supervisor to run one.
         if !self.walls().all(Wall::is_up) || matches!(prime, Prime::Rehearse) {
             return Ok(GateMode::default());
         }
@@ -265,40 +255,37 @@ impl Factory {
     }
 }
 
-impl Built {
-    /// Ends every process of the cell. Init does not finish dying until the guest is reaped.
-    pub fn kill(&self) {
-        if self.home.is_some() && self.init.is_unreaped() {
-            // It fails only if all have ended already.
-            let _ = rustix::process::kill_process_group(self.init.pid, Signal::KILL);
-        }
-        self.guest.signal(Signal::KILL);
-        self.init.signal(Signal::KILL);
-    }
+/// Waits for a message from a child of the keeper.
+fn answer<'s>(socket: &'s Socket, from: &Child) -> io::Result<&'s Socket> {
+    Liveness::of(from.pid).await_input(socket).map(|()| socket)
+}
 
-    /// Returns once no process of the cell is left.
-    pub fn end(&self) {
-        self.kill();
-        self.guest.wait();
-        if self.home.is_some() && self.init.is_unreaped() {
-            let reap = || {
-                rustix::process::waitid(WaitId::Pgid(Some(self.init.pid)), WaitIdOptions::EXITED)
-            };
-            while rustix::io::retry_on_intr(reap).is_ok() {}
+/// Lets a new guest's calls through its gate until it says that it is prepared.
+fn await_preparation(socket: &Socket, guest: &Child, listener: Option<&OwnedFd>) -> io::Result<()> {
+    let mut liveness = Liveness::of(guest.pid);
+    let Some(listener) = listener else { return liveness.await_input(socket) };
+    loop {
+        skep_broker::wave_through(listener, socket, STEP)?;
+        if sys::readable(socket, Some(Duration::ZERO)) {
+            return Ok(());
         }
-        self.init.wait();
+        liveness.check()?;
     }
 }
 
-impl Drop for Built {
-    fn drop(&mut self) {
-        self.end();
-    }
-}
-
-fn answer(socket: &Socket, patience: Duration) -> std::io::Result<&Socket> {
-    match sys::readable(socket, Some(patience)) {
-        true => Ok(socket),
-        false => Err(rustix::io::Errno::TIMEDOUT.into()),
+/// A template that dies just after a fork leaves the keeper a child that it has not heard of.
+/// Until that child has been waited for, the init of its pid namespace cannot end.
+fn remove_unreported_fork(template: &Child, init: &Child) {
+    sys::readable(template, Some(STEP));
+    let namespace = |pid: &str| std::fs::read_link(format!("/proc/{pid}/ns/pid")).ok();
+    let (Ok(proc), init) = (std::fs::File::open("/proc"), init.pid.to_string()) else { return };
+    let Some(wanted) = namespace(&init).filter(|cells| Some(cells) != namespace("self").as_ref())
+    else {
+        return;
+    };
+    let forks =
+        numbered(&proc).filter(|pid| *pid != init && namespace(pid).as_ref() == Some(&wanted));
+    for pid in forks.filter_map(|pid| pid.parse().ok()) {
+        drop(Child::adopt(pid));
     }
 }

@@ -19,6 +19,8 @@ use skep_jail::protocol::Account;
 use skep_jail::sys::{self, Child, CloneArgs};
 use skep_jail::{Error, Failure, Isolation, Step, files, init, template, view, walls};
 
+use crate::liveness::Liveness;
+
 /// A cell's id under root is this plus the pid of its init, which no other live cell shares.
 /// systemd's allocation of ids leaves this range unused.
 const FIRST_CELL_ID: u32 = 0x7000_0000;
@@ -30,14 +32,15 @@ pub struct Helpers {
     pub template: Helper,
     /// What the template has printed.
     pub log: File,
-    ground: Ground,
+    mode: Mode,
 }
 
-/// What this keeper has to build cells with.
+/// How this keeper's cells are set apart.
 #[derive(Clone, Copy)]
-struct Ground {
+struct Mode {
+    /// Whether each has a user id of its own.
     own_ids: bool,
-    has_namespaces: bool,
+    isolation: Isolation,
 }
 
 /// A process that forks a child of the keeper when asked.
@@ -49,8 +52,7 @@ pub struct Helper {
 impl Helpers {
     /// The keeper must have one thread, and that thread must last as long as its cells.
     pub fn start(isolation: Isolation) -> Result<Self, Error> {
-        let has_namespaces = isolation == Isolation::Namespaces;
-        let ground = Ground { own_ids: has_ids_to_give(has_namespaces)?, has_namespaces };
+        let mode = Mode { own_ids: has_ids_to_give(isolation)?, isolation };
         let binary = std::env::current_exe().step("find the skep binary")?;
         let log =
             rustix::fs::memfd_create("log", MemfdFlags::CLOEXEC).step("make the template's log")?;
@@ -60,10 +62,10 @@ impl Helpers {
         // SAFETY: no memory is shared, and there is no other thread.
         let pid = unsafe { sys::fork(&args) }.step("start the maker")?;
         if pid == 0 {
-            let started = enter_user_namespace(ground)
-                .and_then(|()| start_template(ground, &binary, &template_end, &log));
+            let started = enter_user_namespace(mode)
+                .and_then(|()| start_template(mode, &binary, &template_end, &log));
             if maker_end.send(&started, &[]).is_ok() && started.is_ok() {
-                make_inits(maker_end, ground);
+                make_inits(maker_end, mode);
             }
             sys::exit(1);
         }
@@ -77,15 +79,15 @@ impl Helpers {
         let started = maker.receive::<Result<i32, Error>>();
         let maker = helper(pid, maker)?;
         let template = helper(started.step("hear from the maker")?.0?, template)?;
-        Ok(Self { maker, template, log: log.into(), ground })
+        Ok(Self { maker, template, log: log.into(), mode })
     }
 
     pub fn account(&self, init: &Child) -> Account {
         // As user 0 of its namespace, a guest would regain capabilities by `execve`.
         let not_root = |id| if id == 0 { 65534 } else { id };
-        match self.ground.own_ids {
+        match self.mode.own_ids {
             true => Account::Own(FIRST_CELL_ID + init.pid.as_raw_pid() as u32),
-            false if !self.ground.has_namespaces => Account::Callers,
+            false if self.mode.isolation == Isolation::Landlock => Account::Callers,
             false => Account::Mapped {
                 uid: not_root(geteuid().as_raw()),
                 gid: not_root(getegid().as_raw()),
@@ -101,16 +103,20 @@ impl Helper {
         fds: &[std::os::fd::BorrowedFd],
     ) -> Result<Child, Error> {
         let socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner);
-        socket.send(request, fds).step("ask for a fork")?;
         let mut buffer = [0; 256];
-        let (forked, _) =
-            socket.receive_into::<Result<i32, Failure>>(&mut buffer).step("hear of a fork")?;
+        let answer = socket
+            .send(request, fds)
+            .and_then(|()| Liveness::of(self.process.pid).await_input(&*socket))
+            .and_then(|()| socket.receive_into::<Result<i32, Failure>>(&mut buffer));
+        // A late answer would be taken for the next request's. The keeper leaves with its helper.
+        let answer = answer.inspect_err(|_| self.process.signal(Signal::KILL));
+        let (forked, _) = answer.step("have a process forked")?;
         Ok(Child::adopt(forked?).step("watch a fork")?)
     }
 }
 
 /// Whether each cell can have a user id of its own. If not, it must be safe to lend it ours.
-fn has_ids_to_give(has_namespaces: bool) -> Result<bool, Error> {
+fn has_ids_to_give(isolation: Isolation) -> Result<bool, Error> {
     let covers_cells = |map| {
         std::fs::read_to_string(map).unwrap_or_default().lines().any(|line| {
             let numbers: Vec<u64> = line.split_whitespace().filter_map(|n| n.parse().ok()).collect();
@@ -118,14 +124,17 @@ fn has_ids_to_give(has_namespaces: bool) -> Result<bool, Error> {
             matches!(numbers[..], [first, _, count] if first <= wanted && wanted + u64::from(CELL_IDS) <= first + count)
         })
     };
-    // Those for a cell without namespaces are among the few that a container leaves its root.
+    // A cell without namespaces needs only capabilities that a container leaves to its root.
     let over_others = CapabilitySet::CHOWN
         | CapabilitySet::DAC_OVERRIDE
         | CapabilitySet::FOWNER
         | CapabilitySet::KILL;
     let needed = CapabilitySet::SETUID
         | CapabilitySet::SETGID
-        | if has_namespaces { CapabilitySet::SYS_ADMIN } else { over_others };
+        | match isolation {
+            Isolation::Namespaces => CapabilitySet::SYS_ADMIN,
+            Isolation::Landlock => over_others,
+        };
     let is_able =
         rustix::thread::capabilities(None).is_ok_and(|held| held.effective.contains(needed));
     if geteuid().is_root()
@@ -137,9 +146,11 @@ fn has_ids_to_give(has_namespaces: bool) -> Result<bool, Error> {
     }
     // The machine's root owns /proc, whatever number it has in this user namespace.
     if rustix::fs::stat("/proc").step("look at /proc")?.st_uid == geteuid().as_raw() {
-        let remedy = match has_namespaces {
-            true => "give it CAP_SYS_ADMIN; or, as in a container, use `--isolation landlock`",
-            false => {
+        let remedy = match isolation {
+            Isolation::Namespaces => {
+                "give it CAP_SYS_ADMIN; or, as in a container, use `--isolation landlock`"
+            }
+            Isolation::Landlock => {
                 "leave it CAP_SETUID, CAP_SETGID, CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER and CAP_KILL"
             }
         };
@@ -151,8 +162,8 @@ fn has_ids_to_give(has_namespaces: bool) -> Result<bool, Error> {
     Ok(false)
 }
 
-fn enter_user_namespace(ground: Ground) -> Result<(), Error> {
-    if ground.has_namespaces && !ground.own_ids {
+fn enter_user_namespace(mode: Mode) -> Result<(), Error> {
+    if mode.isolation == Isolation::Namespaces && !mode.own_ids {
         let outer = (geteuid().as_raw(), getegid().as_raw());
         sys::unshare(libc::CLONE_NEWUSER).step("make a user namespace")?;
         // As user 0 there, the template keeps its capabilities across `execve`.
@@ -161,17 +172,12 @@ fn enter_user_namespace(ground: Ground) -> Result<(), Error> {
     Ok(())
 }
 
-fn start_template(
-    ground: Ground,
-    binary: &Path,
-    socket: &Socket,
-    log: &OwnedFd,
-) -> Result<i32, Error> {
+fn start_template(mode: Mode, binary: &Path, socket: &Socket, log: &OwnedFd) -> Result<i32, Error> {
     let args = CloneArgs { flags: libc::CLONE_PARENT as u64, ..Default::default() };
     // SAFETY: no memory is shared, and there is no other thread.
     let pid = unsafe { sys::fork(&args) }.step("start the template")?;
     if pid == 0 {
-        let Err(error) = exec_template(ground, binary, socket, log);
+        let Err(error) = exec_template(mode, binary, socket, log);
         let _ = socket.send(&Err::<(), _>(error), &[]);
         sys::exit(1);
     }
@@ -179,16 +185,16 @@ fn start_template(
 }
 
 fn exec_template(
-    ground: Ground,
+    mode: Mode,
     binary: &Path,
     socket: &Socket,
     log: &OwnedFd,
 ) -> Result<Infallible, Error> {
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
         .step("tie the template to its keeper")?;
-    let binary = match ground.has_namespaces {
-        true => bind_read_only(binary)?,
-        false => files::open_path(CWD, binary).step("open the skep binary")?,
+    let binary = match mode.isolation {
+        Isolation::Namespaces => bind_read_only(binary)?,
+        Isolation::Landlock => files::open_path(CWD, binary).step("open the skep binary")?,
     };
     rustix::stdio::dup2_stdin(socket)
         .and_then(|()| rustix::stdio::dup2_stdout(log))
@@ -222,14 +228,14 @@ fn bind_read_only(binary: &Path) -> Result<OwnedFd, Failure<'static>> {
 
 /// Forks an init for each socket that the keeper sends. It never learns of a plan, so no init
 /// holds another cell's.
-fn make_inits(keeper: Socket, ground: Ground) {
+fn make_inits(keeper: Socket, mode: Mode) {
     // SAFETY: this process ends without returning to the owners of the keeper's descriptors.
     unsafe { sys::close_others(&[keeper.as_fd().as_raw_fd()]) };
     let _ = rustix::thread::set_name(c"skep-maker");
-    let user = if ground.own_ids { 0 } else { libc::CLONE_NEWUSER };
-    let (namespaces, init): (_, fn(Socket) -> !) = match ground.has_namespaces {
-        true => (libc::CLONE_NEWPID | user, init::main),
-        false => (0, init::lead_group),
+    let user = if mode.own_ids { 0 } else { libc::CLONE_NEWUSER };
+    let (namespaces, init): (_, fn(Socket) -> !) = match mode.isolation {
+        Isolation::Namespaces => (libc::CLONE_NEWPID | user, init::main),
+        Isolation::Landlock => (0, init::lead_group),
     };
     let args = CloneArgs { flags: (libc::CLONE_PARENT | namespaces) as u64, ..Default::default() };
     while let Ok(((), mut fds)) = keeper.receive()

@@ -1,49 +1,53 @@
-//! A warm keeper's life: take the address, warm up, serve callers, retire.
+//! A warm keeper's life: take the address, warm up, serve callers, leave.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixListener;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread::{self, Scope};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags};
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
+use rustix::fs::CWD;
 use rustix::process::{Resource, Rlimit, Signal};
-use skep_channel::Socket;
+use skep_channel::{Descriptors, Socket};
+use skep_jail::files::read_small;
 use skep_jail::sys::{self, CloneArgs};
 use skep_jail::{Error, Plan, Step};
 
-use super::factory::{Built, Factory};
+use super::cell::{LiveCell, Resident, bytes};
+use super::factory::{Describe, Factory};
+use super::job;
+use super::listing::Listing;
 use super::pool::Pool;
-use super::{Describe, hand_over};
-use crate::protocol::{KeeperConfig, Reply, Request};
-use crate::standing::{self, Secret};
-use crate::supervisor;
+use crate::address;
+use crate::cold::ColdReason;
+use crate::credentials::{self, Secret};
+use crate::log::{self, log};
+use crate::protocol::{KeeperConfig, Reply, Request, WarmConfig};
+use crate::status::{Demand, State};
 
 /// A keeper leaves after this long without a job.
 const IDLE: Duration = Duration::from_secs(15 * 60);
 /// One whose template failed stays this long, so that not every run pays for another try.
 const AFTER_FAILURE: Duration = Duration::from_secs(5 * 60);
+/// How often it looks whether it should leave and, after jobs, measures its memory.
+const UPKEEP: Duration = Duration::from_secs(5);
 /// Threads that wait for a caller, so that none has to be started before answering.
 const READY_THREADS: usize = 2;
 
-struct Keeper<'f> {
+struct Keeper<'k> {
+    config: &'k WarmConfig,
+    listing: Listing<'k>,
     listener: UnixListener,
-    address: PathBuf,
-    standing: Vec<u8>,
+    credentials: Vec<u8>,
     secret: Secret,
-    factory: OnceLock<Result<&'f Factory, Error>>,
+    factory: OnceLock<Result<&'k Factory, Error>>,
     pool: Pool,
     waiting_threads: AtomicUsize,
-    jobs: AtomicUsize,
-    last_used: Mutex<Instant>,
-    /// Written to in order to make the keeper retire.
-    dismissal: OwnedFd,
+    /// Written to in order to make the keeper leave.
+    leave: OwnedFd,
     /// Those who asked it to, and who learn from the closing of their socket that it has.
     stoppers: Mutex<Vec<Socket>>,
 }
@@ -51,40 +55,39 @@ struct Keeper<'f> {
 /// `starter` is closed once the address is taken, by this keeper or another.
 pub fn run(
     config: &KeeperConfig,
-    address: &Path,
+    warm: &WarmConfig,
     describe: Describe,
-    starter: Socket,
+    starter: (Socket, Descriptors),
     terminated: OwnedFd,
 ) -> Result<(), Error> {
+    let args = CloneArgs { exit_signal: libc::SIGCHLD as u64, ..Default::default() };
     // SAFETY: no memory is shared, and there is no other thread.
-    if unsafe { sys::fork(&CloneArgs { exit_signal: libc::SIGCHLD as u64, ..Default::default() }) }
-        .step("detach")?
-        != 0
-    {
+    if unsafe { sys::fork(&args) }.step("detach")? != 0 {
         return Ok(());
     }
     rustix::process::setsid().step("detach")?;
     let most = rustix::process::getrlimit(Resource::Nofile).maximum;
     rustix::process::setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })
         .step("raise a limit")?;
-    let Some(lock) = take_lock(&address.with_extension("lock")) else { return Ok(()) };
-    let _ = fs::remove_file(address);
+    let Some(listing) = Listing::take(warm) else { return Ok(()) };
+    log::open(listing.folder());
+    log(format!("started for {} at {:?}", warm.name, warm.address));
     let processors = thread::available_parallelism().map_or(1, usize::from);
     let mut warmed = None;
     let keeper = Keeper {
-        standing: standing::standing("self").step("look at the keeper")?,
+        config: warm,
+        listing,
+        credentials: credentials::describe("self").step("look at the keeper")?,
         secret: Secret::new().step("make the keeper's secret")?,
-        listener: supervisor::by_short_path(address, UnixListener::bind).step("listen")?,
-        address: address.into(),
+        listener: address::listen(&warm.address).step("listen")?,
         factory: OnceLock::new(),
-        pool: Pool::new(processors.clamp(2, 8)),
+        pool: Pool::new(processors.max(2)),
         waiting_threads: AtomicUsize::new(0),
-        jobs: AtomicUsize::new(0),
-        last_used: Mutex::new(Instant::now()),
-        dismissal: rustix::event::eventfd(0, EventfdFlags::CLOEXEC).step("make an eventfd")?,
+        leave: rustix::event::eventfd(0, EventfdFlags::CLOEXEC).step("make an eventfd")?,
         stoppers: Mutex::default(),
     };
     drop(starter);
+    keeper.listing.await_interim();
     let started = Factory::start(config, describe);
     let helpers =
         started.iter().flat_map(|factory| [&factory.helpers.template, &factory.helpers.maker]);
@@ -94,67 +97,120 @@ pub fn run(
         let (keeper, warmed) = (&keeper, &mut warmed);
         keeper.add_thread(scope);
         scope.spawn(move || {
-            supervisor::evict_beyond_limit(address);
-            let ready = started.and_then(|mut factory| {
-                factory.await_template()?;
-                factory.rehearse()?;
-                Ok(&*warmed.insert(factory))
-            });
+            let ready = keeper.warm_up(started).map(|factory| &*warmed.insert(factory));
             if let Ok(factory) = keeper.factory.get_or_init(|| ready) {
-                for _ in 0..processors.min(4) {
+                for _ in 0..processors {
                     scope.spawn(|| keeper.pool.fill(|plan| keeper.build(factory, plan).ok()));
                 }
             }
+            keeper.listing.stop_interim();
         });
-        keeper.await_retirement(&helpers, &terminated);
-        for path in [address, &address.with_extension("lock")] {
-            let _ = fs::remove_file(path);
-        }
-        drop(lock);
-        let _ = rustix::net::shutdown(&keeper.listener, rustix::net::Shutdown::Both);
-        keeper.pool.close();
-        for helper in &helpers {
-            let _ = rustix::process::pidfd_send_signal(helper, Signal::KILL);
-            sys::readable(helper, None);
-        }
-        // Running jobs finish in their own time. Without any, stopping lasts to the keeper's end.
-        let deadline = Instant::now() + Duration::from_millis(200);
-        while keeper.jobs.load(SeqCst) > 0 && Instant::now() < deadline {
-            thread::sleep(Duration::from_millis(1));
-        }
-        if keeper.jobs.load(SeqCst) > 0 {
-            keeper.stoppers.lock().unwrap_or_else(PoisonError::into_inner).clear();
-        }
+        let reason = keeper.await_reason_to_leave(&helpers, &terminated);
+        log(format!("leaving after {} jobs: {reason}", keeper.listing.status().finished_jobs));
+        keeper.shut_down(&helpers);
     });
     std::mem::forget(keeper);
     Ok(())
 }
 
-impl<'f> Keeper<'f> {
-    fn await_retirement(&self, helpers: &[OwnedFd], terminated: &OwnedFd) {
+impl<'k> Keeper<'k> {
+    fn warm_up(&self, started: Result<Factory, Error>) -> Result<Factory, Error> {
+        let began = Instant::now();
+        let ready = started.and_then(|mut factory| {
+            let pid = factory.helpers.template.process.pid.as_raw_pid() as u32;
+            self.listing.update(|status| status.template_pid = Some(pid));
+            self.listing.make_room(self.config.demand)?;
+            factory.await_template()?;
+            factory.rehearse()?;
+            self.measure(&factory);
+            self.listing.make_room(self.config.demand).map(|()| factory)
+        });
+        self.listing.update(|status| {
+            status.last_used = SystemTime::now();
+            status.state = match &ready {
+                Ok(_) => State::Ready,
+                Err(error) => State::Failed(error.to_string()),
+            };
+            if ready.is_err() {
+                (status.memory, status.template_pid) = (0, None);
+            }
+        });
+        match &ready {
+            Ok(_) => log(format!("ready after {} ms", began.elapsed().as_millis())),
+            Err(error) => log(format!("has no template: {error}")),
+        }
+        ready
+    }
+
+    /// Records the memory of the keeper, the template and the spares.
+    fn measure(&self, factory: &Factory) {
+        let (spares, own) = (self.pool.guests(), Resident::of(rustix::process::getpid()));
+        let unshared = |&(pid, id): &(_, _)| {
+            let read = || read_small(CWD, &format!("/proc/{pid}/smaps_rollup"));
+            bytes(
+                &read().or_else(|_| sys::as_guest(id, read)).unwrap_or_default(),
+                &["Private_Dirty:"],
+            )
+        };
+        let memory =
+            own.anonymous + factory.inherited.anonymous + spares.iter().map(unshared).sum::<u64>();
+        self.listing.update(|status| (status.memory, status.spares) = (memory, spares.len()));
+    }
+
+    fn await_reason_to_leave(&self, mut helpers: &[OwnedFd], terminated: &OwnedFd) -> &'static str {
         let (started, mounts) = (Instant::now(), File::open("/proc/self/mountinfo"));
-        let mut helpers = helpers;
         loop {
-            let ends = [&self.dismissal, terminated].into_iter().chain(helpers);
+            let ends = [&self.leave, terminated].into_iter().chain(helpers);
             let mut fds: Vec<_> = ends.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
             fds.extend(mounts.iter().map(|mounts| PollFd::new(mounts, PollFlags::PRI)));
-            sys::poll(&mut fds, Some(Duration::from_secs(30)));
+            sys::poll(&mut fds, Some(UPKEEP));
             match fds.iter().position(|fd| !fd.revents().is_empty()) {
-                Some(0 | 1) => return,
+                Some(0) => return "it was asked to, or a file of its template has changed",
+                Some(1) => return "it got a signal to terminate",
                 Some(at) if at < 2 + helpers.len() => match self.factory.wait() {
                     Err(Error::Refused(_)) => helpers = &[],
-                    _ => return,
+                    _ => return "its template or its maker has died",
                 },
                 // A spare has the mounts that were there when it was made.
                 Some(_) => self.pool.clear(),
                 None => {}
             }
-            let idle = self.last_used.lock().unwrap_or_else(PoisonError::into_inner).elapsed();
-            let has_failed =
-                matches!(self.factory.get(), Some(Err(_))) && started.elapsed() > AFTER_FAILURE;
-            if has_failed || !self.address.exists() || idle > IDLE && self.jobs.load(SeqCst) == 0 {
-                return;
+            let status = self.listing.status();
+            match self.factory.get() {
+                _ if !self.config.address.exists() => return "its socket was removed",
+                _ if status.idle() > IDLE && status.running_jobs == 0 => return "it was idle",
+                Some(Err(_)) if started.elapsed() > AFTER_FAILURE => return "it has no template",
+                Some(Ok(factory)) if status.idle() < UPKEEP * 2 => self.keep_within_budget(factory),
+                _ => {}
             }
+        }
+    }
+
+    fn keep_within_budget(&self, factory: &Factory) {
+        self.measure(factory);
+        if self.listing.make_room(Demand::Job).is_err() {
+            log("templates are over their memory budget, so this one drops its spares");
+            self.pool.clear();
+            self.measure(factory);
+        }
+    }
+
+    fn shut_down(&self, helpers: &[OwnedFd]) {
+        self.listing.withdraw();
+        let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
+        self.pool.close();
+        for helper in helpers {
+            let _ = rustix::process::pidfd_send_signal(helper, Signal::KILL);
+            sys::readable(helper, None);
+        }
+        // Running jobs finish in their own time. Without any, `skep stop` waits for the keeper's end.
+        let has_jobs = || self.listing.status().running_jobs > 0;
+        let deadline = Instant::now() + Duration::from_millis(200);
+        while has_jobs() && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(1));
+        }
+        if has_jobs() {
+            self.stoppers.lock().unwrap_or_else(PoisonError::into_inner).clear();
         }
     }
 
@@ -182,8 +238,8 @@ impl<'f> Keeper<'f> {
     fn serve(&self, caller: Socket) {
         let reply = |reply: Reply| drop(caller.send(&reply, &[]));
         // A caller's /proc closes for a moment whenever one of its threads changes ids.
-        let look = || standing::peer(&caller).and_then(|pid| standing::standing(&pid));
-        let standing = (0..20).fold(look(), |found, _| {
+        let look = || credentials::describe(&credentials::peer(&caller)?.to_string());
+        let credentials = (0..20).fold(look(), |found, _| {
             found.or_else(|_| {
                 thread::sleep(Duration::from_micros(500));
                 look()
@@ -192,81 +248,67 @@ impl<'f> Keeper<'f> {
         let Ok((request, mut fds)) = caller.receive() else { return };
         let (Request::Claim { proof, .. } | Request::Warm { proof, .. } | Request::Stop { proof }) =
             &request;
-        let is_equal = standing.is_ok_and(|standing| standing == self.standing);
+        let is_equal = credentials.is_ok_and(|credentials| credentials == self.credentials);
         if *proof != self.secret.proof || !(is_equal || matches!(request, Request::Stop { .. })) {
-            return reply(Reply::Unavailable(
-                "the caller is more confined than the template".into(),
-            ));
+            return reply(Reply::Unavailable(ColdReason::CallerMoreConfined));
         }
         match request {
             Request::Stop { .. } => {
                 self.stoppers.lock().unwrap_or_else(PoisonError::into_inner).push(caller);
-                self.dismiss();
+                self.ask_to_leave();
             }
             Request::Warm { plan, .. } => {
-                self.touch();
-                match self.factory.wait().clone().and_then(|factory| self.build(factory, &plan)) {
-                    Ok(trial) => {
-                        drop(trial);
-                        self.pool.restock(&plan);
-                        self.pool.await_stock(&plan);
-                        reply(Reply::Ready);
-                    }
-                    Err(error) => reply(Reply::Failed(error)),
-                }
+                reply(self.stock(&plan).map_or_else(Reply::Failed, |()| Reply::Ready))
             }
-            Request::Claim { plan, thorough, .. } => {
-                self.jobs.fetch_add(1, SeqCst);
-                match self.claim(&plan).zip(fds.next()) {
-                    Some((cell, control)) => {
-                        hand_over(&caller, cell, control, thorough, || self.pool.restock(&plan));
-                    }
-                    // If the plan is at fault, the cold start says how.
-                    None => reply(Reply::Unavailable("the template is not ready".into())),
+            Request::Claim { plan, thorough, .. } => match (self.claim(&plan), fds.next()) {
+                (Ok(cell), Some(control)) => {
+                    self.listing.record_use(|status| status.running_jobs += 1);
+                    job::serve(&caller, cell, control, thorough, Some(&self.pool));
+                    self.listing.record_use(|status| {
+                        status.running_jobs -= 1;
+                        status.finished_jobs += 1;
+                    });
                 }
-                self.touch();
-                self.jobs.fetch_sub(1, SeqCst);
-            }
+                (Err(reason), _) => reply(Reply::Unavailable(reason)),
+                (Ok(_), None) => {}
+            },
         }
     }
 
-    fn claim(&self, plan: &Plan) -> Option<Built> {
-        let factory = self.factory.get().filter(|_| !plan.must_be_cold())?.as_ref().ok()?;
-        let spare =
-            std::iter::from_fn(|| self.pool.take(plan)).find(|spare| factory.is_fresh(spare));
-        spare.or_else(|| self.build(factory, plan).ok())
+    /// Returns once there is a spare for `plan`.
+    fn stock(&self, plan: &Plan) -> Result<(), Error> {
+        self.listing.record_use(|_| ());
+        let factory = self.factory.wait().clone()?;
+        // The pool keeps no error, so a trial shows what is wrong with the plan.
+        drop(self.build(factory, plan)?);
+        self.pool.restock(plan);
+        self.pool.await_stock(plan);
+        self.measure(factory);
+        Ok(())
     }
 
-    fn build(&self, factory: &Factory, plan: &Plan) -> Result<Built, Error> {
-        factory.build(plan).inspect_err(|_| {
+    fn claim(&self, plan: &Plan) -> Result<LiveCell, ColdReason> {
+        if plan.must_be_cold() {
+            return Err(ColdReason::ProgramsWithoutNamespaces);
+        }
+        let failed = |error: &Error| ColdReason::Failed(error.to_string());
+        let factory = self.factory.get().ok_or(ColdReason::Warming)?.as_ref().map_err(failed)?;
+        let spare =
+            std::iter::from_fn(|| self.pool.take(plan)).find(|spare| factory.is_fresh(spare));
+        // If the plan is at fault, the cold start says how.
+        spare.map_or_else(|| self.build(factory, plan).map_err(|error| failed(&error)), Ok)
+    }
+
+    fn build(&self, factory: &Factory, plan: &Plan) -> Result<LiveCell, Error> {
+        factory.build(plan).inspect_err(|error| {
+            log(format!("cannot make a cell: {error}"));
             if !factory.base.is_current() {
-                self.dismiss();
+                self.ask_to_leave();
             }
         })
     }
 
-    fn dismiss(&self) {
-        let _ = rustix::io::write(&self.dismissal, &1u64.to_ne_bytes());
-    }
-
-    /// The socket's time of change tells other keepers which one to evict.
-    fn touch(&self) {
-        let mut last_used = self.last_used.lock().unwrap_or_else(PoisonError::into_inner);
-        *last_used = Instant::now();
-        let now = Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
-        let times = Timestamps { last_access: now, last_modification: now };
-        let _ = rustix::fs::utimensat(CWD, &self.address, &times, AtFlags::empty());
-    }
-}
-
-/// The right to an address. A keeper that retires removes the file, so the lock must be on the
-/// file that has the name now.
-fn take_lock(path: &Path) -> Option<File> {
-    loop {
-        let file = File::options().create(true).append(true).open(path).ok()?;
-        file.try_lock().ok()?;
-        if fs::metadata(path).ok().map(|named| named.ino()) == Some(file.metadata().ok()?.ino()) {
-            return Some(file);
-        }
+    fn ask_to_leave(&self) {
+        let _ = rustix::io::write(&self.leave, &1u64.to_ne_bytes());
     }
 }

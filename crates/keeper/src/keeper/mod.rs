@@ -4,33 +4,33 @@
 //! each live cell. A warm one listens on a socket until it is idle, stale or told to stop. A cold
 //! one serves a single cell to the process that started it.
 
+mod cell;
 mod disk;
 mod factory;
+mod handles;
 mod helpers;
+mod job;
 mod listener;
+mod listing;
 mod meter;
 mod pool;
-mod site;
+mod share;
 mod watch;
 
-use std::os::fd::{AsFd, OwnedFd};
-
 use skep_channel::Socket;
-use skep_jail::view::Base;
 use skep_jail::{Error, Step, sys};
 
-use crate::protocol::{KeeperConfig, Offer, Reply, Request};
-use factory::{Built, Factory};
+use crate::protocol::{KeeperConfig, Reply, Request};
+pub use factory::Describe;
+use factory::Factory;
 
 /// The first argument of the `skep` binary that makes it a keeper.
 pub const ARGUMENT: &str = "__keeper";
 
-/// Tells what the cells of a tenant need, from what the supervisor said of it.
-pub type Describe = fn(&[u8]) -> Result<Base, Error>;
-
 /// Runs a keeper. Call it first in `main`, in a process that a supervisor started.
 pub fn main(describe: Describe) -> ! {
-    sys::exit(if run(describe).is_ok() { 0 } else { 125 })
+    let result = run(describe).inspect_err(|error| crate::log::log(format!("failed: {error}")));
+    sys::exit(if result.is_ok() { 0 } else { 125 })
 }
 
 fn run(describe: Describe) -> Result<(), Error> {
@@ -41,9 +41,9 @@ fn run(describe: Describe) -> Result<(), Error> {
     rustix::process::umask(rustix::fs::Mode::from(0o022));
     rustix::process::chdir("/").step("leave the launch directory")?;
     rustix::thread::set_name(c"skep-keeper").step("name the keeper")?;
-    let (config, _): (KeeperConfig, _) = socket.receive().step("read the config")?;
-    if let Some(address) = &config.address {
-        return listener::run(&config, address, describe, socket, terminated);
+    let (config, turn): (KeeperConfig, _) = socket.receive().step("read the configuration")?;
+    if let Some(warm) = &config.warm {
+        return listener::run(&config, warm, describe, (socket, turn), terminated);
     }
     // The terminal's signals are for the supervisor, which passes them on.
     rustix::process::setsid().step("leave the terminal")?;
@@ -55,34 +55,8 @@ fn run(describe: Describe) -> Result<(), Error> {
     match factory
         .and_then(|mut factory| factory.await_template().and_then(|()| factory.build(&plan)))
     {
-        Ok(cell) => hand_over(&socket, cell, control, true, || ()),
+        Ok(cell) => job::serve(&socket, cell, control, true, None),
         Err(error) => socket.send(&Reply::Failed(error), &[]).step("answer")?,
     }
     Ok(())
-}
-
-/// Gives a cell to a supervisor, watches it to its end, and removes it. `restock` is called when
-/// making another cell would least delay this one.
-fn hand_over(
-    supervisor: &Socket,
-    mut cell: Built,
-    control: OwnedFd,
-    thorough: bool,
-    restock: impl FnOnce(),
-) {
-    let offer = Offer {
-        view: cell.view.clone(),
-        id: cell.id,
-        enforced: cell.enforced.clone(),
-        gate: cell.gate,
-        disk: cell.plan.disk,
-    };
-    let ends = std::mem::take(&mut cell.ends);
-    let watch = watch::Watch::new(&cell, supervisor, control, thorough);
-    let folders = [cell.code.as_fd(), cell.work.as_fd()];
-    let fds: Vec<_> = folders.into_iter().chain(ends.iter().map(AsFd::as_fd)).collect();
-    if supervisor.send(&Reply::Cell(offer), &fds).is_ok() {
-        drop(ends);
-        watch.run(restock);
-    }
 }

@@ -8,10 +8,18 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::fs::SeekFrom;
 use rustix::io::Errno;
 
-use super::Input;
-
 /// What a pipe holds by default.
 const CHUNK: usize = 64 << 10;
+
+/// Where a guest's standard input comes from.
+#[derive(Clone, Copy, Default)]
+pub enum Input<'a> {
+    #[default]
+    Empty,
+    Bytes(&'a [u8]),
+    /// Streamed through a pipe: the guest never gets this descriptor.
+    From(BorrowedFd<'a>),
+}
 
 pub struct Inflow<'a> {
     source: Option<BorrowedFd<'a>>,
@@ -22,7 +30,7 @@ pub struct Inflow<'a> {
     pipe: Option<OwnedFd>,
     /// For a source that can seek, a second handle on the pipe, which tells what was left unread,
     /// and the offset at which the job began.
-    rewind: Option<(BorrowedFd<'a>, OwnedFd, u64)>,
+    unread_input: Option<(BorrowedFd<'a>, OwnedFd, u64)>,
 }
 
 pub struct Outflow<'a> {
@@ -44,7 +52,7 @@ impl<'a> Inflow<'a> {
         let is_terminal = source.is_some_and(|source| source.is_terminal());
         let is_file =
             |source: &BorrowedFd| rustix::fs::fstat(source).is_ok_and(|status| status.st_size > 0);
-        let rewind = source.filter(is_file).and_then(|source| {
+        let unread_input = source.filter(is_file).and_then(|source| {
             let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&pipe));
             Some((source, std::fs::File::open(path).ok()?.into(), rustix::fs::tell(source).ok()?))
         });
@@ -54,7 +62,7 @@ impl<'a> Inflow<'a> {
             pending: pending.into(),
             sent: 0,
             pipe: Some(pipe),
-            rewind,
+            unread_input,
         };
         inflow.write();
         inflow
@@ -72,8 +80,8 @@ impl<'a> Inflow<'a> {
         }
     }
 
-    /// How soon to look again whether the terminal is ours. Nothing tells of that.
-    pub fn patience(&self) -> Option<Duration> {
+    /// How soon to look again whether the terminal is ours. No event announces that.
+    pub fn timeout(&self) -> Option<Duration> {
         self.is_in_background().then_some(Duration::from_millis(200))
     }
 
@@ -118,7 +126,7 @@ impl<'a> Inflow<'a> {
 /// Gives back what the guest did not read, for whoever reads that file next.
 impl Drop for Inflow<'_> {
     fn drop(&mut self) {
-        if let Some((source, pipe, began)) = &self.rewind {
+        if let Some((source, pipe, began)) = &self.unread_input {
             let unread = rustix::io::ioctl_fionread(pipe).unwrap_or(0)
                 + (self.pending.len() - self.sent) as u64;
             // The guest can add to its own pipe.

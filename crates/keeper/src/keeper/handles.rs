@@ -1,4 +1,4 @@
-//! What stands ready before a guest is forked: init, the view, and the Landlock rules for it.
+//! The descriptors of a cell that exist before its guest is forked.
 
 use std::fs::File;
 use std::os::fd::OwnedFd;
@@ -11,7 +11,7 @@ use skep_jail::landlock::Rulesets;
 use skep_jail::view::{Area, Node, View};
 use skep_jail::{Error, GateMode, Step};
 
-pub struct Site {
+pub struct Handles {
     pub ruleset: OwnedFd,
     pub proc: OwnedFd,
     pub code: OwnedFd,
@@ -20,7 +20,7 @@ pub struct Site {
     pub for_gate: Vec<OwnedFd>,
 }
 
-impl Site {
+impl Handles {
     /// As an init that has built namespaces sends it.
     pub fn receive(mut fds: Descriptors) -> Result<Self, Error> {
         let mut next = || fds.expect().step("hear from init");
@@ -29,7 +29,7 @@ impl Site {
     }
 
     /// For a cell without namespaces.
-    pub fn among_host(view: &View, home: &Home, gate: GateMode) -> Result<Self, Error> {
+    pub fn without_namespaces(view: &View, home: &Home, gate: GateMode) -> Result<Self, Error> {
         let open = |name| home.open(name).step("open a cell's folder");
         let proc = File::open("/proc").step("open /proc")?.into();
         let mut rules = Rulesets::new(gate.brokers)?;

@@ -11,67 +11,83 @@ use rustix::net::{AddressFamily, SendFlags, SocketFlags, SocketType, send, socke
 use rustix::pipe::{PipeFlags, pipe_with};
 use skep_jail::sys;
 
-use crate::{Budget, Usage};
+use crate::protocol::{Budget, Usage};
 
 /// Reaches whichever cell a job is in, or comes to next. Use one for each job.
 ///
 /// It has a pipe to the keeper and, for a job with a share of CPU, a socket for its answers.
 #[derive(Clone, Debug)]
-pub struct Control(Arc<(OwnedFd, OwnedFd)>, Arc<OnceLock<OwnedFd>>, Arc<AtomicBool>);
+pub struct Control(Arc<Ends>);
+
+#[derive(Debug)]
+struct Ends {
+    reader: OwnedFd,
+    writer: OwnedFd,
+    answers: OnceLock<OwnedFd>,
+    is_killed: AtomicBool,
+}
+
+/// What a keeper reads from a control's pipe.
+pub(crate) enum Command {
+    Signal(u8),
+    Renew(Budget),
+    Measure,
+}
 
 static FROM_TERMINAL: OnceLock<Control> = OnceLock::new();
 
 impl Control {
-    /// The number of no signal.
-    pub(crate) const RENEW: u8 = 0;
-    /// Nor is this one: it asks what the cell has used.
-    pub(crate) const MEASURE: u8 = 255;
+    // Any other byte in the pipe is the number of a signal.
+    const RENEW: u8 = 0;
+    const MEASURE: u8 = 255;
 
     pub fn new() -> io::Result<Self> {
-        Ok(Self(
-            Arc::new(pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?),
-            Arc::default(),
-            Arc::default(),
-        ))
+        let (reader, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
+        Ok(Self(Arc::new(Ends {
+            reader,
+            writer,
+            answers: OnceLock::new(),
+            is_killed: false.into(),
+        })))
     }
 
     /// What a cell with a share of CPU has used so far, if its keeper answers within a second.
     pub fn usage(&self) -> Option<Usage> {
-        let (gauge, mut answer) = (self.1.get()?, [0; 64]);
-        // One that came too late for an earlier question.
-        while matches!(rustix::io::read(gauge, &mut answer), Ok(1..)) {}
-        rustix::io::write(&self.0.1, &[Self::MEASURE]).ok()?;
-        sys::poll(&mut [PollFd::new(gauge, PollFlags::IN)], Some(Duration::from_secs(1)));
-        let length = rustix::io::read(gauge, &mut answer).ok()?;
+        let (socket, mut answer) = (self.0.answers.get()?, [0; 64]);
+        // Drop any answer that came too late for an earlier question.
+        while matches!(rustix::io::read(socket, &mut answer), Ok(1..)) {}
+        rustix::io::write(&self.0.writer, &[Self::MEASURE]).ok()?;
+        sys::poll(&mut [PollFd::new(socket, PollFlags::IN)], Some(Duration::from_secs(1)));
+        let length = rustix::io::read(socket, &mut answer).ok()?;
         postcard::from_bytes(&answer[..length]).ok()
     }
 
     /// The keeper's end of the socket for [`usage`](Self::usage).
-    pub(super) fn gauge(&self) -> Option<OwnedFd> {
+    pub(crate) fn usage_socket(&self) -> Option<OwnedFd> {
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
         let (near, far) =
             socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, flags, None).ok()?;
-        self.1.set(near).ok().and(Some(far))
+        self.0.answers.set(near).ok().and(Some(far))
     }
 
-    pub(crate) fn answer(gauge: &OwnedFd, usage: Usage) {
-        let _ = send(gauge, &postcard::to_stdvec(&usage).unwrap_or_default(), SendFlags::NOSIGNAL);
+    pub(crate) fn answer(socket: &OwnedFd, usage: Usage) {
+        let _ = send(socket, &postcard::to_stdvec(&usage).unwrap_or_default(), SendFlags::NOSIGNAL);
     }
 
     /// Sends the guest a signal. It is killed if it is still there 5 seconds later, or at the next.
     pub fn signal(&self, number: i32) {
         // A full pipe holds enough signals to end any guest.
-        let _ = rustix::io::write(&self.0.1, &[number as u8]);
+        let _ = rustix::io::write(&self.0.writer, &[number as u8]);
     }
 
     pub fn kill(&self) {
-        self.2.store(true, Ordering::SeqCst);
+        self.0.is_killed.store(true, Ordering::SeqCst);
         self.signal(libc::SIGKILL);
     }
 
     /// A kill ends one cell, so a job of several asks here before each.
     pub fn is_killed(&self) -> bool {
-        self.2.load(Ordering::SeqCst)
+        self.0.is_killed.load(Ordering::SeqCst)
     }
 
     /// Gives the running guest a new budget, which counts from now.
@@ -81,17 +97,28 @@ impl Control {
         let limits = [budget.time, budget.cpu]
             .map(|limit| nanoseconds(limit).unwrap_or(u64::MAX).to_ne_bytes());
         // So short a write is whole or nothing, and a keeper empties the pipe at once.
-        let _ = rustix::io::write(&self.0.1, &[&[Self::RENEW], limits.as_flattened()].concat());
+        let _ =
+            rustix::io::write(&self.0.writer, &[&[Self::RENEW], limits.as_flattened()].concat());
     }
 
-    /// The budget that follows [`RENEW`](Self::RENEW) in a control's pipe.
-    pub(crate) fn read_budget(pipe: &OwnedFd) -> Option<Budget> {
+    /// The next command in a control's pipe, or `None` once the control has been dropped.
+    pub(crate) fn read(pipe: &OwnedFd) -> rustix::io::Result<Option<Command>> {
+        let mut byte = [0];
+        Ok(match (rustix::io::read(pipe, &mut byte)?, byte) {
+            (0, _) => None,
+            (_, [Self::RENEW]) => Some(Command::Renew(Self::read_budget(pipe)?)),
+            (_, [Self::MEASURE]) => Some(Command::Measure),
+            (_, [signal]) => Some(Command::Signal(signal)),
+        })
+    }
+
+    fn read_budget(pipe: &OwnedFd) -> rustix::io::Result<Budget> {
         let mut limits = [[0; 8]; 2];
-        rustix::io::read(pipe, limits.as_flattened_mut()).ok()?;
+        rustix::io::read(pipe, limits.as_flattened_mut())?;
         let limit =
             |nanoseconds| (nanoseconds < u64::MAX).then(|| Duration::from_nanos(nanoseconds));
         let [time, cpu] = limits.map(u64::from_ne_bytes).map(limit);
-        Some(Budget { time, cpu })
+        Ok(Budget { time, cpu })
     }
 
     /// Passes on this process's interrupt, quit, terminate and hang-up, unless it ignores them.
@@ -118,7 +145,7 @@ impl Control {
         }
     }
 
-    pub(super) fn reader(&self) -> BorrowedFd<'_> {
-        self.0.0.as_fd()
+    pub(crate) fn reader(&self) -> BorrowedFd<'_> {
+        self.0.reader.as_fd()
     }
 }
