@@ -2,14 +2,14 @@
 
 use libc::*;
 use rustix::fs::OFlags;
-use skep_jail::seccomp::{self, Rule, Test};
+use skep_jail::seccomp;
 
-use super::listener::Notification;
+use crate::notify::Notification;
 
 pub enum Call {
     File(FileCall),
     /// It changes the working directory or the umask, and may name the new directory.
-    Settle(Option<Name>),
+    SetDirectoryOrUmask(Option<PathArg>),
     /// It maps a file for execution.
     Load {
         fd: i32,
@@ -44,7 +44,7 @@ pub enum Call {
     Wait(Wait),
     Watch {
         fd: i32,
-        name: Name,
+        name: PathArg,
         mask: u32,
     },
 }
@@ -61,23 +61,23 @@ pub struct Wait {
 #[derive(Clone, Copy)]
 pub enum FileCall {
     Open {
-        name: Name,
+        name: PathArg,
         flags: OFlags,
         mode: u32,
     },
-    Look(Name),
+    Look(PathArg),
     /// It changes a mode, an owner or a date, which only the mounts restrict.
-    Touch(Name),
-    Exec(Name),
-    Change(Name, Change),
+    Touch(PathArg),
+    Exec(PathArg),
+    Change(PathArg, Change),
     Rename {
-        from: Name,
-        to: Name,
+        from: PathArg,
+        to: PathArg,
         flags: u32,
     },
     Link {
-        from: Name,
-        to: Name,
+        from: PathArg,
+        to: PathArg,
     },
 }
 
@@ -95,7 +95,7 @@ pub enum Change {
 
 /// A path in the guest's memory.
 #[derive(Clone, Copy)]
-pub struct Name {
+pub struct PathArg {
     /// The descriptor at which a relative path starts, or `AT_FDCWD`.
     pub folder: i32,
     pub address: u64,
@@ -111,54 +111,13 @@ pub struct Buffer {
     pub length: usize,
 }
 
-/// The rule for `call` in a cell with a gate, given its rule in one without.
-pub fn trap(call: c_long, rule: Rule, options: seccomp::Options) -> Rule {
-    let gate = options.gate;
-    if let Some(rule) =
-        options.emulates_namespaces().then(|| super::bare::trap(call, &rule)).flatten()
-    {
-        return rule;
-    }
-    let when = |test| Rule::when(test, Rule::Notify, Rule::Allow);
-    let unless = |test| Rule::when(test, Rule::Allow, Rule::Notify);
-    // An empty path with this flag is how the C library spells `fstat`.
-    let by_path = |flags| unless(Test::any_bit(flags, AT_EMPTY_PATH as u32));
-    let reads_link = call == SYS_readlinkat || older::reads_link(call);
-    #[allow(non_upper_case_globals)]
-    match call {
-        SYS_execve | SYS_execveat | SYS_flock => Rule::Notify,
-        SYS_fcntl => {
-            // Without namespaces the gate cannot count on getting the guest's descriptor.
-            let tests: &[_] =
-                if options.emulates_namespaces() { &[] } else { &[F_GETLK, F_OFD_GETLK] };
-            Rule::when(Test::one_of(1, &[tests, &seccomp::SET_LOCK].concat()), Rule::Notify, rule)
-        }
-        SYS_futex => seccomp::on_shared_wait(Rule::Notify),
-        SYS_inotify_add_watch if !options.emulates_namespaces() => seccomp::on_watch(Rule::Notify),
-        SYS_inotify_add_watch => rule,
-        SYS_newfstatat => by_path(3),
-        SYS_statx => by_path(2),
-        SYS_mmap => Rule::when(
-            Test::any_bit(2, PROT_EXEC as u32),
-            unless(Test::any_bit(3, MAP_ANONYMOUS as u32)),
-            Rule::Allow,
-        ),
-        SYS_setsockopt => seccomp::on_linger(Rule::Notify),
-        SYS_sendto => when(Test::any_bit(5, u32::MAX)),
-        SYS_fchdir | SYS_umask if !gate.brokers => rule,
-        _ if reads_link && !gate.learns => rule,
-        _ if decode(call, [0; 6]).is_some() => rule.notify_instead(),
-        _ => rule,
-    }
-}
-
 impl Call {
     pub fn of(notification: &Notification) -> Option<Self> {
         decode(notification.call, notification.args)
     }
 }
 
-impl Name {
+impl PathArg {
     fn entry(self) -> Self {
         Self { follow: false, ..self }
     }
@@ -169,11 +128,11 @@ impl Name {
 }
 
 #[allow(non_upper_case_globals)]
-fn decode(call: c_long, args: [u64; 6]) -> Option<Call> {
+pub fn decode(call: c_long, args: [u64; 6]) -> Option<Call> {
     let int = |index: usize| args[index] as i32;
     let mode = |index: usize| args[index] as u32;
     let has = |index: usize, flag: i32| int(index) & flag != 0;
-    let at = |index: usize| Name {
+    let at = |index: usize| PathArg {
         folder: int(index),
         address: args[index + 1],
         follow: true,
@@ -188,9 +147,11 @@ fn decode(call: c_long, args: [u64; 6]) -> Option<Call> {
         SYS_faccessat => FileCall::Look(at(0)),
         SYS_readlinkat => FileCall::Look(at(0).entry()),
         SYS_fchmodat => FileCall::Touch(at(0)),
-        SYS_utimensat => FileCall::Touch(Name { may_be_empty: args[1] == 0, ..flagged(3) }),
+        SYS_utimensat => FileCall::Touch(PathArg { may_be_empty: args[1] == 0, ..flagged(3) }),
         SYS_execve => FileCall::Exec(plain(args[0])),
-        SYS_execveat => FileCall::Exec(Name { may_be_empty: has(4, AT_EMPTY_PATH), ..flagged(4) }),
+        SYS_execveat => {
+            FileCall::Exec(PathArg { may_be_empty: has(4, AT_EMPTY_PATH), ..flagged(4) })
+        }
         SYS_truncate => FileCall::Change(plain(args[0]), Change::Truncate(args[1])),
         SYS_mkdirat => FileCall::Change(at(0).entry(), Change::MakeFolder(mode(2))),
         SYS_mknodat => FileCall::Change(at(0).entry(), Change::MakeNode(mode(2))),
@@ -205,8 +166,8 @@ fn decode(call: c_long, args: [u64; 6]) -> Option<Call> {
         SYS_linkat => {
             FileCall::Link { from: at(0).following(has(4, AT_SYMLINK_FOLLOW)), to: at(2).entry() }
         }
-        SYS_chdir => return Some(Call::Settle(Some(plain(args[0])))),
-        SYS_fchdir | SYS_umask => return Some(Call::Settle(None)),
+        SYS_chdir => return Some(Call::SetDirectoryOrUmask(Some(plain(args[0])))),
+        SYS_fchdir | SYS_umask => return Some(Call::SetDirectoryOrUmask(None)),
         SYS_mmap => return Some(Call::Load { fd: int(4) }),
         SYS_connect => return Some(Call::Connect { fd: int(0), address: buffer(1) }),
         SYS_sendto => return Some(Call::SendTo { address: buffer(4) }),
@@ -228,11 +189,11 @@ fn decode(call: c_long, args: [u64; 6]) -> Option<Call> {
     }))
 }
 
-fn plain(address: u64) -> Name {
-    Name { folder: AT_FDCWD, address, follow: true, may_be_empty: false }
+fn plain(address: u64) -> PathArg {
+    PathArg { folder: AT_FDCWD, address, follow: true, may_be_empty: false }
 }
 
-fn open(name: Name, flags: i32, mode: u32) -> FileCall {
+fn open(name: PathArg, flags: i32, mode: u32) -> FileCall {
     let flags = OFlags::from_bits_retain(flags as u32);
     let name = name.following(
         !flags.contains(OFlags::NOFOLLOW) && !flags.contains(OFlags::CREATE | OFlags::EXCL),
@@ -246,7 +207,7 @@ fn open(name: Name, flags: i32, mode: u32) -> FileCall {
 
 /// The forms without a folder's descriptor, which newer architectures never had.
 #[cfg(target_arch = "x86_64")]
-mod older {
+pub mod older {
     use super::*;
 
     pub fn reads_link(call: c_long) -> bool {
@@ -277,7 +238,7 @@ mod older {
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-mod older {
+pub mod older {
     pub fn reads_link(_: libc::c_long) -> bool {
         false
     }

@@ -47,9 +47,9 @@ pub trait Decide: Send + Sync {
 }
 
 /// Allows whatever the walls do, and no network.
-pub(super) struct Walls;
+pub struct AllowAll;
 
-impl Decide for Walls {
+impl Decide for AllowAll {
     fn allows(&self, _: &[Act]) -> bool {
         true
     }

@@ -10,12 +10,13 @@ use std::sync::Arc;
 use rustix::fs::{FileType, StatVfsMountFlags};
 use rustix::io::Errno;
 
-use super::listener::{Notification, Reply, UNHURRIED, checked, keep_trying};
-use super::{Shared, task};
+use crate::context::{Context, LONG_PAUSE, retry};
+use crate::guest;
+use crate::notify::{Notification, Reply, checked};
 
-pub fn flock(shared: &Arc<Shared>, waiting: Notification, fd: i32, operation: i32) {
-    let file = own_file(shared, &waiting, fd);
-    keep_trying(shared, waiting, UNHURRIED, move || {
+pub fn flock(context: &Arc<Context>, waiting: Notification, fd: i32, operation: i32) {
+    let file = own_file(context, &waiting, fd);
+    retry(context, waiting, LONG_PAUSE, move || {
         // The lock belongs to the open file, which is the guest's too.
         let lock = |file: &OwnedFd| {
             // SAFETY: the call takes a descriptor and flags, and touches no memory.
@@ -28,16 +29,16 @@ pub fn flock(shared: &Arc<Shared>, waiting: Notification, fd: i32, operation: i3
     });
 }
 
-pub fn test(shared: &Shared, waiting: &Notification, fd: i32, command: i32, address: u64) {
-    let result = own_file(shared, waiting, fd).and_then(|file| {
-        let asker = (command == libc::F_GETLK).then(|| task::process(waiting)).transpose()?;
-        find_conflict(&file, &task::memory(shared, waiting)?, address, asker)
+pub fn test(context: &Context, waiting: &Notification, fd: i32, command: i32, address: u64) {
+    let result = own_file(context, waiting, fd).and_then(|file| {
+        let asker = (command == libc::F_GETLK).then(|| guest::process(waiting)).transpose()?;
+        find_conflict(&file, &guest::memory(context, waiting)?, address, asker)
     });
-    shared.listener.reply(waiting, Reply::from(result));
+    context.listener.reply(waiting, Reply::from(result));
 }
 
-fn own_file(shared: &Shared, waiting: &Notification, fd: i32) -> Result<OwnedFd, Errno> {
-    let file = task::descriptor(shared, waiting, fd)?;
+fn own_file(context: &Context, waiting: &Notification, fd: i32) -> Result<OwnedFd, Errno> {
+    let file = guest::descriptor(context, waiting, fd)?;
     let kind = FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode);
     let is_writable = !rustix::fs::fstatvfs(&file)?.f_flag.contains(StatVfsMountFlags::RDONLY);
     if is_writable && matches!(kind, FileType::RegularFile | FileType::Directory) {

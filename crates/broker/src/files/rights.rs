@@ -7,14 +7,15 @@ use rustix::fs::OFlags;
 use skep_jail::Rights;
 use skep_jail::view::{Area, Node, TMP, View, WORK};
 
-use super::place::Place;
-use crate::{Attempt, Need, Obstacle, Shared};
+use crate::context::Context;
+use crate::decide::{Attempt, Need, Obstacle};
+use crate::files::resolve::ResolvedPath;
 
 const PROTECTED: Obstacle =
     Obstacle::Never("the JDK, libraries and the policy stay read-only under any grant");
 const HIDDEN: Obstacle = Obstacle::Never("skep's own state stays hidden under any grant");
 
-pub fn need_of_open(flags: OFlags, place: &Place) -> Need {
+pub fn need_of_open(flags: OFlags, place: &ResolvedPath) -> Need {
     match place.found {
         Err(_) if flags.contains(OFlags::CREATE) => Need::Create,
         Ok(_) if flags.contains(OFlags::CREATE | OFlags::EXCL) => Need::Look,
@@ -24,7 +25,7 @@ pub fn need_of_open(flags: OFlags, place: &Place) -> Need {
 }
 
 /// The need of a call that puts something at `place`, where `replaces` what is there or fails.
-pub fn need_of_new_name(place: &Place, replaces: bool) -> Need {
+pub fn need_of_new_name(place: &ResolvedPath, replaces: bool) -> Need {
     match place.found {
         Err(_) => Need::Make,
         Ok(_) if replaces => Need::Remove,
@@ -32,13 +33,13 @@ pub fn need_of_new_name(place: &Place, replaces: bool) -> Need {
     }
 }
 
-impl Shared {
+impl Context {
     /// What stands in the way. `None` also where the call fails as it would outside.
-    pub(crate) fn obstacle(&self, need: Need, place: &Place) -> Option<Obstacle> {
+    pub fn obstacle(&self, need: Need, place: &ResolvedPath) -> Option<Obstacle> {
         let path = &*place.path;
         let changes = matches!(need, Need::Write | Need::Create | Need::Make | Need::Remove);
         let is_under = |denied: &[PathBuf]| denied.iter().any(|denied| path.starts_with(denied));
-        if is_under(&self.terms.deny_read) || (changes && is_under(&self.terms.deny_write)) {
+        if is_under(&self.policy.deny_read) || (changes && is_under(&self.policy.deny_write)) {
             return Some(Obstacle::Denied);
         }
         let (exists, creates) = (place.found.is_ok(), matches!(need, Need::Create | Need::Make));
@@ -75,7 +76,7 @@ impl Shared {
     }
 
     /// The path in events. A private directory may be in several places, but has one name there.
-    pub(crate) fn name<'p>(&self, place: &'p Place) -> Cow<'p, Path> {
+    pub fn name<'p>(&self, place: &'p ResolvedPath) -> Cow<'p, Path> {
         let Some((at, node @ Node::Private { area, .. })) = self.view.covering(&place.path) else {
             return Cow::Borrowed(&place.path);
         };
@@ -94,7 +95,7 @@ impl Shared {
     ///
     /// The kernel keeps a mount point from being removed or renamed only by those who are in its
     /// mount namespace, and the broker is not.
-    pub(super) fn holds_mount(&self, place: &Place) -> bool {
+    pub fn holds_mount(&self, place: &ResolvedPath) -> bool {
         let twins = self
             .in_work(place)
             .into_iter()
@@ -102,7 +103,7 @@ impl Shared {
         twins.chain([place.path.clone()]).any(|path| self.view.beneath(&path).next().is_some())
     }
 
-    fn in_work<'p>(&self, place: &'p Place) -> Option<&'p Path> {
+    fn in_work<'p>(&self, place: &'p ResolvedPath) -> Option<&'p Path> {
         match self.view.covering(&place.path)? {
             (at, Node::Private { area: Area::Work, .. }) => place.path.strip_prefix(at).ok(),
             _ => None,
@@ -110,10 +111,10 @@ impl Shared {
     }
 
     /// The attempt as the gate should hear of it, if it should.
-    pub(super) fn attempt(
+    pub fn attempt(
         &self,
         need: Need,
-        place: &Place,
+        place: &ResolvedPath,
         obstacle: Option<Obstacle>,
     ) -> Option<Attempt> {
         let is_learnt = self.gate.learns
@@ -127,7 +128,7 @@ impl Shared {
             need,
             path: place.path.clone(),
             links: place.links.clone(),
-            expected: obstacle.is_some().then(|| self.terms.decide.expect_attempt()),
+            expected: obstacle.is_some().then(|| self.policy.decide.expect_attempt()),
             found: place.simple_kind(),
             obstacle,
         })

@@ -14,16 +14,16 @@ use skep_jail::files::path_of;
 use skep_jail::view::{Node, View, lends_owner};
 use skep_jail::{Error, Step, home, sys};
 
-use crate::listener::errno;
+use crate::notify::errno;
 
 pub enum Root {
     /// The root of the cell's mounts.
     Mounted(OwnedFd),
-    Unmounted(Box<Atlas>),
+    Unmounted(Box<VirtualRoot>),
 }
 
 /// Does for a cell without mounts what they would: it leads each path to the node that covers it.
-pub struct Atlas {
+pub struct VirtualRoot {
     view: Arc<View>,
     home: OwnedFd,
     /// Each real node, and under root the user and group whose rights the guest has there.
@@ -48,7 +48,7 @@ impl Root {
             }
             real.insert(path.into(), (held, ids));
         }
-        Ok(Self::Unmounted(Box::new(Atlas { view: view.clone(), home: folder, real })))
+        Ok(Self::Unmounted(Box::new(VirtualRoot { view: view.clone(), home: folder, real })))
     }
 
     /// Opens an absolute path, and fails if there is any link on the way.
@@ -57,7 +57,7 @@ impl Root {
     pub fn open(&self, path: &Path, flags: OFlags, mode: Mode) -> Result<OwnedFd, Errno> {
         match self {
             Self::Mounted(root) => beneath(root, path, flags, mode),
-            Self::Unmounted(atlas) => atlas.open(path, flags, mode),
+            Self::Unmounted(root) => root.open(path, flags, mode),
         }
     }
 
@@ -69,8 +69,8 @@ impl Root {
 
     /// The text of the link at `path`.
     pub fn read_link(&self, path: &Path) -> Result<PathBuf, Errno> {
-        if let Self::Unmounted(atlas) = self
-            && let Some(Node::Link(target)) = atlas.view.nodes.get(path)
+        if let Self::Unmounted(root) = self
+            && let Some(Node::Link(target)) = root.view.nodes.get(path)
         {
             return Ok(target.clone());
         }
@@ -79,7 +79,7 @@ impl Root {
     }
 }
 
-impl Atlas {
+impl VirtualRoot {
     fn open(&self, path: &Path, mut flags: OFlags, mode: Mode) -> Result<OwnedFd, Errno> {
         if path.as_os_str().as_bytes().ends_with(b"/") {
             if flags.contains(OFlags::CREATE) {
@@ -87,7 +87,7 @@ impl Atlas {
             }
             flags |= OFlags::DIRECTORY;
         }
-        let stand_in = |name: &str| match flags.contains(OFlags::PATH) {
+        let placeholder = |name: &str| match flags.contains(OFlags::PATH) {
             true => beneath(&self.home, name.as_ref(), flags, mode),
             false => Err(Errno::ACCESS),
         };
@@ -97,7 +97,7 @@ impl Atlas {
         };
         let is_on_the_way = || self.view.beneath(path).next().is_some();
         match covering {
-            Some((at, Node::Link(_))) if at == path => stand_in(home::ANY_LINK),
+            Some((at, Node::Link(_))) if at == path => placeholder(home::ANY_LINK),
             Some((_, Node::Link(_))) => Err(Errno::LOOP),
             Some((at, Node::File(_))) if at != path || flags.contains(OFlags::DIRECTORY) => {
                 Err(Errno::NOTDIR)
@@ -106,21 +106,21 @@ impl Atlas {
             Some((at, Node::Blank { is_directory: false })) if at == path => empty_file(flags),
             Some((at, Node::Listing(names))) if at != path && !is_on_the_way() => {
                 match names.iter().find(|(name, _)| at.join(name) == path) {
-                    Some((_, true)) => stand_in(home::EMPTY_FOLDER),
+                    Some((_, true)) => placeholder(home::EMPTY_FOLDER),
                     Some((_, false)) => empty_file(flags),
                     None => Err(Errno::NOENT),
                 }
             }
-            Some((at, Node::Listing(_))) if at != path => stand_in(home::EMPTY_FOLDER),
+            Some((at, Node::Listing(_))) if at != path => placeholder(home::EMPTY_FOLDER),
             Some((at, _)) if self.real.contains_key(at) => {
                 let (held, ids) = &self.real[at];
                 ids.iter().for_each(|&(user, group)| sys::use_files_as(user, group));
                 match path.strip_prefix(at).unwrap_or(path) {
-                    inside if inside == Path::new("") => again(held, flags),
+                    inside if inside == Path::new("") => reopen(held, flags),
                     inside => beneath(held, inside, flags, mode),
                 }
             }
-            _ if is_on_the_way() => stand_in(home::EMPTY_FOLDER),
+            _ if is_on_the_way() => placeholder(home::EMPTY_FOLDER),
             _ => Err(Errno::NOENT),
         }
     }
@@ -138,7 +138,7 @@ pub fn sealed(content: &[u8]) -> Result<OwnedFd, Errno> {
 }
 
 /// Opens the very file that `held` is a handle on.
-pub fn again(held: &OwnedFd, flags: OFlags) -> Result<OwnedFd, Errno> {
+pub fn reopen(held: &OwnedFd, flags: OFlags) -> Result<OwnedFd, Errno> {
     let is_link = FileType::from_raw_mode(fs::fstat(held)?.st_mode) == FileType::Symlink;
     if is_link {
         return Err(Errno::LOOP);

@@ -6,8 +6,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::Decide;
-use crate::desk::Mailbox;
+use crate::decide::Decide;
+use crate::mailbox::{Mailbox, Message};
 
 pub struct NameServer {
     socket: UdpSocket,
@@ -23,7 +23,7 @@ enum Lookup {
 
 struct Query {
     client: SocketAddr,
-    /// The header and the question, which an answer repeats.
+    /// The header and the query, which an answer repeats.
     packet: Vec<u8>,
     name: Vec<u8>,
     kind: u16,
@@ -47,8 +47,8 @@ impl NameServer {
         Self { socket: socket.into(), decide, lookups: HashMap::new() }
     }
 
-    /// Takes one query. Without a desk to report back to, no name is looked up.
-    pub fn serve(&mut self, desk: Option<&Mailbox>) {
+    /// Takes one query. Without a mailbox for the result, no name is looked up.
+    pub fn serve(&mut self, mailbox: Option<&Mailbox>) {
         let mut packet = [0; LARGEST_PACKET];
         let Ok((length, client)) = self.socket.recv_from(&mut packet) else { return };
         let Some(query) = Query::parse(&packet[..length], client) else { return };
@@ -70,7 +70,7 @@ impl NameServer {
                 waiting.extend((waiting.len() < MOST_WAITING).then_some(query));
                 self.lookups.insert(name, Lookup::Running(waiting));
             }
-            _ => self.start(query, desk),
+            _ => self.start(query, mailbox),
         }
     }
 
@@ -83,7 +83,7 @@ impl NameServer {
         }
     }
 
-    fn start(&mut self, query: Query, desk: Option<&Mailbox>) {
+    fn start(&mut self, query: Query, mailbox: Option<&Mailbox>) {
         if self.lookups.len() >= MOST_LOOKUPS {
             self.lookups.retain(|_, lookup| matches!(lookup, Lookup::Running(_)));
         }
@@ -93,15 +93,11 @@ impl NameServer {
         let name = query.name.clone();
         self.lookups.insert(name.clone(), Lookup::Running(vec![query]));
         let is_admitted = self.decide.admits_name(&name);
-        let started = desk.filter(|_| is_admitted).is_some_and(|desk| {
-            let (decide, desk, name) = (self.decide.clone(), desk.clone(), name.clone());
+        let started = mailbox.filter(|_| is_admitted).is_some_and(|mailbox| {
+            let (decide, mailbox, name) = (self.decide.clone(), mailbox.clone(), name.clone());
             let look_up = move || {
                 let addresses = decide.look_up(&name);
-                desk.post(|desk| {
-                    if let Some(names) = &mut desk.network.names {
-                        names.finish(name, addresses);
-                    }
-                });
+                mailbox.post(Message::Resolved(name, addresses));
             };
             std::thread::Builder::new().name("skep-look-up".into()).spawn(look_up).is_ok()
         });
@@ -130,7 +126,7 @@ impl AsFd for NameServer {
 }
 
 impl Query {
-    /// Reads a standard query with one question (RFC 1035, section 4.1).
+    /// Reads a standard query with one query (RFC 1035, section 4.1).
     fn parse(packet: &[u8], client: SocketAddr) -> Option<Self> {
         let (header, mut rest) = packet.split_first_chunk::<HEADER_BYTES>()?;
         if header[2] & 0xf8 != 0 || header[4..6] != [0, 1] {
@@ -184,7 +180,7 @@ impl Query {
     }
 }
 
-/// A target of `fuzz/`: an answer fits in a packet, and repeats the question that was read.
+/// A target of `fuzz/`: an answer fits in a packet, and repeats the query that was read.
 #[cfg(any(feature = "fuzzing", clippy))]
 pub fn fuzz(packet: &[u8]) {
     let packet = &packet[..packet.len().min(LARGEST_PACKET)];
@@ -193,7 +189,7 @@ pub fn fuzz(packet: &[u8]) {
     let mut reply = query.reply(0, &addresses);
     assert!(reply.len() <= LARGEST_PACKET);
     reply[2] = 0;
-    let repeated = Query::parse(&reply, query.client).expect("the question");
+    let repeated = Query::parse(&reply, query.client).expect("the query");
     assert_eq!((repeated.name, repeated.kind), (query.name, query.kind));
 }
 

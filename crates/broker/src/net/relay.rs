@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use rustix::net::{self, SendFlags, Shutdown};
 use skep_jail::sys;
 
-use crate::{Act, Decide, Peer};
+use crate::decide::{Act, Decide, Peer};
 
 pub struct Relay {
     epoll: OwnedFd,

@@ -4,7 +4,7 @@ use std::os::fd::OwnedFd;
 
 use skep_channel::Socket;
 
-use crate::listener::errno;
+use crate::notify::errno;
 
 /// The supervisor's supply of unconnected TCP sockets in the cell.
 pub struct Sockets {
@@ -18,10 +18,10 @@ impl Sockets {
         Self { init: init.into(), spare: Default::default() }
     }
 
-    pub fn take(&mut self, wide: bool) -> rustix::io::Result<OwnedFd> {
-        let spare = &mut self.spare[usize::from(wide)];
+    pub fn take(&mut self, is_ipv6: bool) -> rustix::io::Result<OwnedFd> {
+        let spare = &mut self.spare[usize::from(is_ipv6)];
         if spare.is_empty() {
-            let batch = self.init.send(&wide, &[]).and_then(|()| self.init.receive::<()>());
+            let batch = self.init.send(&is_ipv6, &[]).and_then(|()| self.init.receive::<()>());
             spare.extend(batch.map_err(errno)?.1);
         }
         spare.pop().ok_or(rustix::io::Errno::NOBUFS)

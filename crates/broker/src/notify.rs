@@ -1,12 +1,9 @@
 //! The supervisor's end of seccomp's notifications.
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::io::Errno;
-
-use super::Shared;
 
 pub struct Listener(OwnedFd);
 
@@ -147,39 +144,6 @@ pub fn wave_through(
             }
             _ => return Ok(()),
         }
-    }
-}
-
-/// For a call whose wait is mostly long.
-pub const UNHURRIED: Duration = Duration::from_millis(50);
-
-/// Answers a call that blocks, such as `flock`, by trying it until it no longer would.
-///
-/// The thread that does so ends with the guest's, so the limit on those bounds these too.
-pub fn keep_trying(
-    shared: &Arc<Shared>,
-    notification: Notification,
-    longest_pause: Duration,
-    mut attempt: impl FnMut() -> Option<Reply> + Send + 'static,
-) {
-    if let Some(reply) = attempt() {
-        shared.listener.reply(&notification, reply);
-        return;
-    }
-    let theirs = shared.clone();
-    let started = std::thread::Builder::new().name("skep-wait".into()).spawn(move || {
-        let mut pause = Duration::from_micros(100);
-        while theirs.listener.is_waiting(&notification) {
-            if let Some(reply) = attempt() {
-                theirs.listener.reply(&notification, reply);
-                return;
-            }
-            std::thread::sleep(pause);
-            pause = longest_pause.min(pause * 2);
-        }
-    });
-    if started.is_err() {
-        shared.listener.reply(&notification, Reply::Fail(Errno::NOMEM));
     }
 }
 

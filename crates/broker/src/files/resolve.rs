@@ -9,10 +9,10 @@ use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use skep_jail::files::Kind;
 
-use super::Root;
-use crate::task::Held;
+use crate::files::root::Root;
+use crate::guest::OpenFile;
 
-pub struct Place {
+pub struct ResolvedPath {
     /// With no link, `.` or `..` in the part that exists.
     pub path: PathBuf,
     /// The mode of what is there.
@@ -29,13 +29,13 @@ const MAX_LINKS: usize = 40;
 /// Far more names than any real path has, with those in its links. Each costs the gate a look.
 const MAX_STEPS: usize = 1024;
 
-impl Place {
+impl ResolvedPath {
     /// Follows an absolute path. `path_of` gives the path of one of the guest's open files.
     pub fn find(
         root: &Root,
         path: PathBuf,
         follow: bool,
-        path_of: impl FnMut(Held) -> Option<PathBuf>,
+        path_of: impl FnMut(OpenFile) -> Option<PathBuf>,
     ) -> Self {
         let text = path.as_os_str().as_bytes();
         let is_plain = names(text).count() == text.iter().filter(|&&byte| byte == b'/').count()
@@ -98,7 +98,7 @@ impl Place {
         root: &Root,
         text: &[u8],
         follow: bool,
-        mut path_of: impl FnMut(Held) -> Option<PathBuf>,
+        mut path_of: impl FnMut(OpenFile) -> Option<PathBuf>,
     ) {
         let mut ahead: Vec<Vec<u8>> = names(text).rev().map(Vec::from).collect();
         self.path = "/".into();
@@ -152,12 +152,12 @@ fn mode_at(root: &Root, path: &Path, follow: bool) -> Result<u32, Errno> {
     Ok(fs::fstat(root.look(path, follow)?)?.st_mode)
 }
 
-fn held_at(path: &Path) -> Option<Held> {
+fn held_at(path: &Path) -> Option<OpenFile> {
     match path.to_str()?.strip_prefix("/proc/self/")? {
-        "exe" => Some(Held::Program),
-        "cwd" => Some(Held::Descriptor(libc::AT_FDCWD)),
+        "exe" => Some(OpenFile::Program),
+        "cwd" => Some(OpenFile::Descriptor(libc::AT_FDCWD)),
         other => {
-            other.strip_prefix("fd/")?.parse().ok().filter(|&fd| fd >= 0).map(Held::Descriptor)
+            other.strip_prefix("fd/")?.parse().ok().filter(|&fd| fd >= 0).map(OpenFile::Descriptor)
         }
     }
 }
@@ -202,8 +202,8 @@ mod tests {
             ("/loop", true, "/loop", Err(Errno::LOOP)),
             ("/proc/self/fd/7/file", true, "/a/file", file),
         ] {
-            let place = Place::find(&root, asked.into(), follow, |held| {
-                (held == Held::Descriptor(7)).then(|| "/a".into())
+            let place = ResolvedPath::find(&root, asked.into(), follow, |held| {
+                (held == OpenFile::Descriptor(7)).then(|| "/a".into())
             });
             assert_eq!(
                 (place.path.to_str().unwrap(), place.found.map(FileType::from_raw_mode)),

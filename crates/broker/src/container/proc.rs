@@ -1,6 +1,6 @@
 //! The part of the host's `/proc` that a guest gets: a few files of its own processes.
 //!
-//! These run at the desk, since Landlock keeps the broker from inspecting the guest.
+//! These run at the dispatcher, since Landlock keeps the broker from inspecting the guest.
 
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
@@ -11,9 +11,9 @@ use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use skep_jail::group;
 
-use crate::files::again;
-use crate::listener::Notification;
-use crate::task;
+use crate::files::root::reopen;
+use crate::guest;
+use crate::notify::Notification;
 
 const FILES: [&str; 10] =
     ["auxv", "cmdline", "comm", "environ", "limits", "maps", "smaps", "stat", "statm", "status"];
@@ -33,7 +33,7 @@ pub fn look(waiting: &Notification, path: &Path, follow: bool) -> Result<OwnedFd
 
 pub fn read_link(waiting: &Notification, path: &Path) -> Result<PathBuf, Errno> {
     if path == Path::new("/proc/self") {
-        return Ok(task::process(waiting)?.to_string().into());
+        return Ok(guest::process(waiting)?.to_string().into());
     }
     let text = of_guest(waiting, path, |path| fs::readlink(path, Vec::new()))?;
     Ok(OsStr::from_bytes(text.as_bytes()).into())
@@ -44,11 +44,11 @@ pub fn open(waiting: &Notification, path: &Path, flags: OFlags) -> Result<OwnedF
     let unfollowed = look(waiting, path, false)?;
     let is_link = FileType::from_raw_mode(fs::fstat(&unfollowed)?.st_mode) == FileType::Symlink;
     if !is_link && !flags.intersects(OFlags::ACCMODE) {
-        return again(&unfollowed, flags);
+        return reopen(&unfollowed, flags);
     }
     let pipe = look(waiting, path, true)?;
     match fs::fstatfs(&pipe)?.f_type {
-        PIPE_FILE_SYSTEM => again(&pipe, flags),
+        PIPE_FILE_SYSTEM => reopen(&pipe, flags),
         _ => Err(Errno::ACCESS),
     }
 }
@@ -76,7 +76,7 @@ fn on_host(waiting: &Notification, path: &Path) -> Result<String, Errno> {
     };
     let group = group::of(waiting.thread).ok_or(Errno::SRCH)?;
     let process = match names[0] {
-        "self" => Some(task::process(waiting)? as i32),
+        "self" => Some(guest::process(waiting)? as i32),
         number => number.parse().ok().filter(|&id| group::holds(group, id)),
     };
     let process = process.filter(|_| is_offered).ok_or(Errno::NOENT)?;

@@ -15,13 +15,14 @@ use rustix::io::Errno;
 use rustix::net::{self, sockopt};
 use skep_jail::sys;
 
-use crate::listener::checked;
+use crate::net::address::canonical_address;
+use crate::notify::checked;
 
 /// A guest's socket that is calling the relay's, and hears no answer yet.
-pub struct Meeting {
+pub struct Handshake {
     guest: OwnedFd,
     own: OwnedFd,
-    wide: bool,
+    is_ipv6: bool,
 }
 
 /// The kernel's own resets have fewer hops to live than this.
@@ -29,18 +30,18 @@ const MOST_HOPS: u8 = 255;
 /// Far longer than a handshake on the loopback takes, unless the guest obstructs it.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-impl Meeting {
+impl Handshake {
     /// `own` is a new socket in the cell, and `asked` the address as the guest spelt it.
     pub fn begin(guest: OwnedFd, own: OwnedFd, asked: SocketAddr) -> Result<Self, Errno> {
-        let address = super::plain(asked);
-        let port = stand_at(&own, address)?;
-        let meeting = Self { guest, own, wide: address.is_ipv6() };
-        meeting.hear_only(MOST_HOPS)?;
-        let flags = rustix::fs::fcntl_getfl(&meeting.guest)?;
-        rustix::fs::fcntl_setfl(&meeting.guest, flags | OFlags::NONBLOCK)?;
-        let called = start_connecting(&meeting.guest, SocketAddr::new(asked.ip(), port));
-        rustix::fs::fcntl_setfl(&meeting.guest, flags)?;
-        called.map(|()| meeting)
+        let address = canonical_address(asked);
+        let port = bind_at(&own, address)?;
+        let handshake = Self { guest, own, is_ipv6: address.is_ipv6() };
+        handshake.set_min_hops(MOST_HOPS)?;
+        let flags = rustix::fs::fcntl_getfl(&handshake.guest)?;
+        rustix::fs::fcntl_setfl(&handshake.guest, flags | OFlags::NONBLOCK)?;
+        let called = start_connecting(&handshake.guest, SocketAddr::new(asked.ip(), port));
+        rustix::fs::fcntl_setfl(&handshake.guest, flags)?;
+        called.map(|()| handshake)
     }
 
     pub fn guest_blocks(&self) -> bool {
@@ -49,8 +50,8 @@ impl Meeting {
 
     /// Completes the guest's `connect`, and gives the relay's end.
     pub fn complete(self) -> Result<OwnedFd, Errno> {
-        let guest = super::plain(net::getsockname(&self.guest)?.try_into()?);
-        match self.wide {
+        let guest = canonical_address(net::getsockname(&self.guest)?.try_into()?);
+        match self.is_ipv6 {
             true => sockopt::set_ipv6_unicast_hops(&self.own, Some(MOST_HOPS))?,
             false => sockopt::set_ip_ttl(&self.own, MOST_HOPS.into())?,
         }
@@ -58,8 +59,8 @@ impl Meeting {
         rustix::io::fcntl_dupfd_cloexec(&self.own, 0)
     }
 
-    fn hear_only(&self, hops: u8) -> Result<(), Errno> {
-        let (level, name) = if self.wide {
+    fn set_min_hops(&self, hops: u8) -> Result<(), Errno> {
+        let (level, name) = if self.is_ipv6 {
             (libc::SOL_IPV6, libc::IPV6_MINHOPCOUNT)
         } else {
             (libc::SOL_IP, libc::IP_MINTTL)
@@ -79,11 +80,11 @@ impl Meeting {
     }
 }
 
-/// Unless the meeting was completed, the guest's next packet now gets "connection refused".
-impl Drop for Meeting {
+/// Unless the handshake was completed, the guest's next packet now gets "connection refused".
+impl Drop for Handshake {
     fn drop(&mut self) {
         // It worked on this socket before, and if it fails now the guest only waits longer.
-        let _ = self.hear_only(0);
+        let _ = self.set_min_hops(0);
     }
 }
 
@@ -100,7 +101,7 @@ pub fn call_guest(
         if result.is_err() && (is_same_family || client.is_loopback()) {
             result = socket(address.is_ipv6()).and_then(|own| {
                 if is_same_family {
-                    stand_at(&own, SocketAddr::new(client, 0))?;
+                    bind_at(&own, SocketAddr::new(client, 0))?;
                 }
                 start_connecting(&own, SocketAddr::new(address, called.port()))?;
                 // While the guest's backlog is full this stays in progress, and the relay waits.
@@ -131,7 +132,7 @@ fn connect_inside(socket: &OwnedFd, address: SocketAddr) -> Result<(), Errno> {
 }
 
 /// Binds to `address`, or to another port there if the guest itself listens on that one.
-fn stand_at(socket: &OwnedFd, address: SocketAddr) -> Result<u16, Errno> {
+fn bind_at(socket: &OwnedFd, address: SocketAddr) -> Result<u16, Errno> {
     sockopt::set_socket_reuseaddr(socket, true)?;
     sockopt::set_ip_freebind(socket, true)?;
     net::bind(socket, &address)

@@ -16,24 +16,24 @@ use skep_jail::files::path_of;
 use skep_jail::view::Node;
 use skep_jail::{seccomp, sys};
 
-use super::Shared;
-use super::call::{Name, Wait};
-use super::files::Place;
-use super::listener::{Notification, Reply, checked, errno, keep_trying};
-use super::task::{self, Direct, Sight};
+use crate::call::{PathArg, Wait};
+use crate::context::{Context, retry};
+use crate::files::resolve::ResolvedPath;
+use crate::guest::{self, DirectReader, GuestReader};
+use crate::notify::{Notification, Reply, checked, errno};
 
 /// A futex's waiter must expect to wake for nothing. This often it does, and takes its signals.
 const LONGEST_WAIT: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(1);
 
 /// Waits on a futex that is not private by watching its word, so no other cell can end the wait.
-pub fn wait(shared: &Arc<Shared>, waiting: Notification, wait: Wait) {
+pub fn wait(context: &Arc<Context>, waiting: Notification, wait: Wait) {
     let started = Instant::now();
-    let found = shared.inspect(|| task::memory(shared, &waiting)).and_then(|memory| {
+    let found = context.inspect(|| guest::memory(context, &waiting)).and_then(|memory| {
         let timeout = (wait.timeout != 0).then(|| time_left(&memory, wait)).transpose()?;
         Ok((memory, timeout))
     });
-    keep_trying(shared, waiting, LONGEST_PAUSE, move || {
+    retry(context, waiting, LONGEST_PAUSE, move || {
         let mut word = [0; 4];
         Some(match &found {
             Err(errno) => Reply::Fail(*errno),
@@ -43,7 +43,7 @@ pub fn wait(shared: &Arc<Shared>, waiting: Notification, wait: Wait) {
             Ok(_) if u32::from_ne_bytes(word) != wait.expected => Reply::Fail(Errno::AGAIN),
             Ok((_, Some(timeout))) if started.elapsed() >= *timeout => Reply::Fail(Errno::TIMEDOUT),
             Ok((_, timeout)) if started.elapsed() >= LONGEST_WAIT => {
-                task::interruption(&waiting, timeout.is_none()).map_or(Reply::Done, Reply::Fail)
+                guest::interruption(&waiting, timeout.is_none()).map_or(Reply::Done, Reply::Fail)
             }
             Ok(_) => return None,
         })
@@ -54,8 +54,8 @@ pub fn wait(shared: &Arc<Shared>, waiting: Notification, wait: Wait) {
 /// succeeds and its write lock never does, which tells it nothing.
 ///
 /// The gate cannot lock for the guest, nor be sure which file a call that continues will find.
-pub fn occupy_devices(shared: &Shared) -> Result<Vec<File>, Errno> {
-    let devices = shared.view.nodes.iter().filter(|(_, node)| **node == Node::Device);
+pub fn occupy_devices(context: &Context) -> Result<Vec<File>, Errno> {
+    let devices = context.view.nodes.iter().filter(|(_, node)| **node == Node::Device);
     let occupy = |(path, _)| {
         let device = File::open(path).map_err(errno)?;
         // SAFETY: `flock` is plain data. Zeros are a read lock on all of a file.
@@ -69,23 +69,24 @@ pub fn occupy_devices(shared: &Shared) -> Result<Vec<File>, Errno> {
 
 /// Adds a watch for the guest, on anything but a device.
 pub fn watch(
-    shared: &Shared,
+    context: &Context,
     waiting: &Notification,
     fd: i32,
-    name: Name,
+    name: PathArg,
     mask: u32,
 ) -> Result<Reply, Errno> {
-    let watches = task::descriptor(shared, waiting, fd)?;
-    let path = Direct.path(waiting, name)?;
-    let place =
-        Place::find(&shared.root, path, name.follow, |held| Direct.path_of(waiting, held).ok());
-    if let Some((_, Node::Device)) = shared.view.covering(&place.path) {
+    let watches = guest::descriptor(context, waiting, fd)?;
+    let path = DirectReader.path(waiting, name)?;
+    let place = ResolvedPath::find(&context.root, path, name.follow, |held| {
+        DirectReader.path_of(waiting, held).ok()
+    });
+    if let Some((_, Node::Device)) = context.view.covering(&place.path) {
         return Err(Errno::ACCESS);
     }
     let flags = WatchFlags::from_bits_retain(mask) & !WatchFlags::DONT_FOLLOW;
     let add = |held: OwnedFd| inotify::add_watch(&watches, path_of(&held), flags);
-    let added = sys::as_guest(shared.id, || {
-        place.found.and(shared.root.look(&place.path, false)).and_then(add)
+    let added = sys::as_guest(context.id, || {
+        place.found.and(context.root.look(&place.path, false)).and_then(add)
     });
     added.map(|number| Reply::Count(number as usize))
 }

@@ -9,43 +9,44 @@ use rustix::io::Errno;
 use skep_jail::files::path_of;
 use skep_jail::view::Node;
 
-use super::call::{Detail, Question};
-use super::proc;
-use crate::call::Name;
-use crate::files::{FileBroker, Place};
-use crate::listener::{Notification, Reply, checked, errno};
-use crate::task::{Held, Sight};
-use crate::{Act, Need};
+use crate::call::PathArg;
+use crate::container::call::{Attribute, Query};
+use crate::container::proc;
+use crate::decide::{Act, Need};
+use crate::files::open::FileBroker;
+use crate::files::resolve::ResolvedPath;
+use crate::guest::{GuestReader, OpenFile};
+use crate::notify::{Notification, Reply, checked, errno};
 
 impl FileBroker {
-    pub(super) fn tell(
+    pub fn answer_query(
         &mut self,
         waiting: &Notification,
-        name: Name,
-        question: Question,
+        name: PathArg,
+        query: Query,
     ) -> Result<Reply, Errno> {
-        let place = match (self.subject(waiting, name)?, question) {
-            (Err(fd), Question::Stat(_) | Question::Statx { .. }) => {
-                let held = self.sight.ask(waiting, move |_, waiting| proc::held(waiting, fd))?;
-                return self.describe(waiting, &held, question);
+        let place = match (self.subject(waiting, name)?, query) {
+            (Err(fd), Query::Stat(_) | Query::Statx { .. }) => {
+                let held = self.reader.ask(waiting, move |_, waiting| proc::held(waiting, fd))?;
+                return self.describe(waiting, &held, query);
             }
-            (subject, _) => subject.or_else(|fd| self.place_of(waiting, fd))?,
+            (subject, _) => subject.or_else(|fd| self.resolve_descriptor(waiting, fd))?,
         };
         if place.path.starts_with("/proc") && place.path.parent() != Some("/".as_ref()) {
-            return self.tell_of_process(waiting, place.path, name.follow, question);
+            return self.query_process(waiting, place.path, name.follow, query);
         }
         self.check(Need::Look, &place)?;
         place.found?;
-        let held = self.shared.root.look(&place.as_asked(&place.path), false)?;
-        match question {
-            Question::Link(_) if place.kind() != Some(FileType::Symlink) => Err(Errno::INVAL),
-            Question::Link(_) => {
-                let text = self.shared.root.read_link(&place.path)?;
-                self.give_text(waiting, text, question)
+        let held = self.context.root.look(&place.as_asked(&place.path), false)?;
+        match query {
+            Query::Link(_) if place.kind() != Some(FileType::Symlink) => Err(Errno::INVAL),
+            Query::Link(_) => {
+                let text = self.context.root.read_link(&place.path)?;
+                self.give_text(waiting, text, query)
             }
-            Question::Access(mode) => {
+            Query::Access(mode) => {
                 let access = Access::from_bits(mode).ok_or(Errno::INVAL)?;
-                let lacks = |need| self.shared.obstacle(need, &place).is_some();
+                let lacks = |need| self.context.obstacle(need, &place).is_some();
                 if access.contains(Access::WRITE_OK) && lacks(Need::Write) {
                     return Err(Errno::ROFS);
                 }
@@ -56,7 +57,7 @@ impl FileBroker {
                 fs::accessat(CWD, path_of(&held), access, AtFlags::EACCESS).map(|()| Reply::Done)
             }
             // The kernel hands in no such handle, so the guest gets the file open for reading.
-            Question::Handle { flags } => {
+            Query::Handle { flags } => {
                 let kept = OFlags::DIRECTORY | OFlags::CLOEXEC | OFlags::NOFOLLOW;
                 let flags = OFlags::from_bits_retain(flags as u32) & kept;
                 match place.kind() {
@@ -66,47 +67,47 @@ impl FileBroker {
                     // The C library's `lchmod` passes this on, and its callers know it.
                     _ => return Err(Errno::OPNOTSUPP),
                 }
-                self.open_place(waiting, place, flags, 0)?.ok_or(Errno::ACCESS)
+                self.open_resolved(waiting, place, flags, 0)?.ok_or(Errno::ACCESS)
             }
-            _ => self.describe(waiting, &held, question),
+            _ => self.describe(waiting, &held, query),
         }
     }
 
-    pub(super) fn set(
+    pub fn set(
         &mut self,
         waiting: &Notification,
-        name: Name,
-        detail: Detail,
+        name: PathArg,
+        attribute: Attribute,
     ) -> Result<Reply, Errno> {
         let (place, removed) = match self.subject(waiting, name)? {
             Ok(place) => (place, None),
             Err(fd) => match self.removed_file(waiting, fd)? {
                 Some((place, held)) => (place, Some(held)),
-                None => (self.place_of(waiting, fd)?, None),
+                None => (self.resolve_descriptor(waiting, fd)?, None),
             },
         };
         self.check(Need::Write, &place)?;
         // The walls would say nothing against writing a device.
-        let covering = self.shared.view.covering(&place.path).map(|(_, node)| node);
+        let covering = self.context.view.covering(&place.path).map(|(_, node)| node);
         if !matches!(covering, Some(Node::Host { .. } | Node::Private { .. })) {
             return Err(Errno::ROFS);
         }
         // Even a look that finds nothing gives this thread the guest's rights there.
-        let named = place.found.and_then(|_| self.shared.root.look(&place.path, false));
+        let named = place.found.and_then(|_| self.context.root.look(&place.path, false));
         let held = removed.map_or(named, Ok)?;
         // Such a path leads to the very file that is held, even if that is a link.
         let (path, status) = (path_of(&held), fs::fstat(&held)?);
-        match detail {
-            Detail::Mode(_) if place.kind() == Some(FileType::Symlink) => Err(Errno::OPNOTSUPP),
-            Detail::Mode(mode) => fs::chmod(path, Mode::from(mode & 0o1777)),
-            Detail::Owner(user, group) => {
+        match attribute {
+            Attribute::Mode(_) if place.kind() == Some(FileType::Symlink) => Err(Errno::OPNOTSUPP),
+            Attribute::Mode(mode) => fs::chmod(path, Mode::from(mode & 0o1777)),
+            Attribute::Owner(user, group) => {
                 let keeps =
-                    |asked, has| [u32::MAX, has].contains(&asked) || self.shared.id == Some(asked);
+                    |asked, has| [u32::MAX, has].contains(&asked) || self.context.id == Some(asked);
                 (keeps(user, status.st_uid) && keeps(group, status.st_gid))
                     .then_some(())
                     .ok_or(Errno::PERM)
             }
-            Detail::Times(address) => {
+            Attribute::Times(address) => {
                 fs::utimensat(CWD, path, &self.read_times(waiting, address)?, AtFlags::empty())
             }
         }
@@ -114,19 +115,19 @@ impl FileBroker {
     }
 
     /// Opens a part of the runtime, a device or a file in `/proc`. None of these is an event.
-    pub(crate) fn open_runtime(
+    pub fn open_runtime(
         &mut self,
         waiting: &Notification,
         need: Need,
-        place: Place,
+        place: ResolvedPath,
         flags: OFlags,
     ) -> Result<Reply, Errno> {
         let close_on_exec = flags.contains(OFlags::CLOEXEC);
         let passed = flags & (OFlags::ACCMODE | OFlags::DIRECTORY | OFlags::NONBLOCK);
-        let shared = self.shared.clone();
-        let covering = shared.view.covering(&place.path).map(|(_, node)| node);
+        let context = self.context.clone();
+        let covering = context.view.covering(&place.path).map(|(_, node)| node);
         let file = if let Some(Node::Proc) = covering {
-            self.sight.ask(waiting, move |_, waiting| proc::open(waiting, &place.path, passed))?
+            self.reader.ask(waiting, move |_, waiting| proc::open(waiting, &place.path, passed))?
         } else {
             self.check(need, &place)?;
             place.found.and(if need == Need::Look { Err(Errno::EXIST) } else { Ok(()) })?;
@@ -134,32 +135,40 @@ impl FileBroker {
             if !is_device && place.kind() != Some(FileType::Symlink) {
                 self.check_kind(need, &place, place.found?)?;
             }
-            shared.root.open(&place.as_asked(&place.path), passed, Mode::empty())?
+            context.root.open(&place.as_asked(&place.path), passed, Mode::empty())?
         };
         Ok(Reply::Open { file, close_on_exec })
     }
 
     /// For `mkfifo -m`. Until it is closed, the FIFO has one more reader.
-    fn fifo_handle(&mut self, place: &Place, flags: OFlags) -> Result<Reply, Errno> {
-        let Some((_, Node::Private { .. })) = self.shared.view.covering(&place.path) else {
+    fn fifo_handle(&mut self, place: &ResolvedPath, flags: OFlags) -> Result<Reply, Errno> {
+        let Some((_, Node::Private { .. })) = self.context.view.covering(&place.path) else {
             return Err(Errno::OPNOTSUPP);
         };
-        self.decide(&[Act::Read(&self.shared.name(place))])?;
-        let file = self.shared.root.open(&place.path, OFlags::NONBLOCK, Mode::empty())?;
+        self.decide(&[Act::Read(&self.context.name(place))])?;
+        let file = self.context.root.open(&place.path, OFlags::NONBLOCK, Mode::empty())?;
         Ok(Reply::Open { file, close_on_exec: flags.contains(OFlags::CLOEXEC) })
     }
 
     /// Where `name` leads, or else the descriptor that it stands for.
-    fn subject(&mut self, waiting: &Notification, name: Name) -> Result<Result<Place, i32>, Errno> {
+    fn subject(
+        &mut self,
+        waiting: &Notification,
+        name: PathArg,
+    ) -> Result<Result<ResolvedPath, i32>, Errno> {
         let is_empty = name.may_be_empty
-            && (name.address == 0 || self.sight.string(waiting, name.address)?.is_empty());
+            && (name.address == 0 || self.reader.string(waiting, name.address)?.is_empty());
         Ok(if is_empty { Err(name.folder) } else { Ok(self.locate(waiting, name)?) })
     }
 
-    fn place_of(&mut self, waiting: &Notification, fd: i32) -> Result<Place, Errno> {
-        let path = self.sight.path_of(waiting, Held::Descriptor(fd))?;
+    fn resolve_descriptor(
+        &mut self,
+        waiting: &Notification,
+        fd: i32,
+    ) -> Result<ResolvedPath, Errno> {
+        let path = self.reader.path_of(waiting, OpenFile::Descriptor(fd))?;
         let path = Some(path).filter(|path| path.is_absolute()).ok_or(Errno::PERM)?;
-        Ok(Place::find(&self.shared.root, path, false, |_| None))
+        Ok(ResolvedPath::find(&self.context.root, path, false, |_| None))
     }
 
     /// The file at `fd` and the place where it was, if it has no name any more.
@@ -167,31 +176,32 @@ impl FileBroker {
         &mut self,
         waiting: &Notification,
         fd: i32,
-    ) -> Result<Option<(Place, OwnedFd)>, Errno> {
-        let held = self.sight.ask(waiting, move |_, waiting| proc::held(waiting, fd))?;
+    ) -> Result<Option<(ResolvedPath, OwnedFd)>, Errno> {
+        let held = self.reader.ask(waiting, move |_, waiting| proc::held(waiting, fd))?;
         if fs::fstat(&held)?.st_nlink > 0 {
             return Ok(None);
         }
         let path = std::fs::read_link(path_of(&held)).map_err(errno)?;
-        Ok(Some((Place::of_open_file(path), held)))
+        Ok(Some((ResolvedPath::of_open_file(path), held)))
     }
 
-    fn tell_of_process(
+    fn query_process(
         &mut self,
         waiting: &Notification,
         path: PathBuf,
         follow: bool,
-        question: Question,
+        query: Query,
     ) -> Result<Reply, Errno> {
-        if let Question::Link(_) = question {
+        if let Query::Link(_) = query {
             let text =
-                self.sight.ask(waiting, move |_, waiting| proc::read_link(waiting, &path))?;
-            return self.give_text(waiting, text, question);
+                self.reader.ask(waiting, move |_, waiting| proc::read_link(waiting, &path))?;
+            return self.give_text(waiting, text, query);
         }
-        let held = self.sight.ask(waiting, move |_, waiting| proc::look(waiting, &path, follow))?;
-        match question {
-            Question::Access(_) => Ok(Reply::Done),
-            _ => self.describe(waiting, &held, question),
+        let held =
+            self.reader.ask(waiting, move |_, waiting| proc::look(waiting, &path, follow))?;
+        match query {
+            Query::Access(_) => Ok(Reply::Done),
+            _ => self.describe(waiting, &held, query),
         }
     }
 
@@ -200,21 +210,21 @@ impl FileBroker {
         &mut self,
         waiting: &Notification,
         held: &OwnedFd,
-        question: Question,
+        query: Query,
     ) -> Result<Reply, Errno> {
         let mut answer = [0u8; size_of::<libc::statx>()];
         let (fd, buffer) = (held.as_raw_fd(), answer.as_mut_ptr());
         // SAFETY: the kernel writes one structure, at any alignment, and `statx` is the largest.
         let (result, address, size) = unsafe {
-            match question {
-                Question::Stat(address) => {
+            match query {
+                Query::Stat(address) => {
                     (libc::syscall(libc::SYS_fstat, fd, buffer), address, size_of::<libc::stat>())
                 }
-                Question::Statfs(address) => {
+                Query::Statfs(address) => {
                     let size = size_of::<libc::statfs>();
                     (libc::syscall(libc::SYS_fstatfs, fd, buffer), address, size)
                 }
-                Question::Statx { mask, address } => {
+                Query::Statx { mask, address } => {
                     let (path, flags) = (c"".as_ptr(), libc::AT_EMPTY_PATH);
                     let result = libc::syscall(libc::SYS_statx, fd, path, flags, mask, buffer);
                     (result, address, size_of::<libc::statx>())
@@ -223,26 +233,26 @@ impl FileBroker {
             }
         };
         checked(result as i32)?;
-        self.sight.write(waiting, address, &answer[..size]).map(|()| Reply::Done)
+        self.reader.write(waiting, address, &answer[..size]).map(|()| Reply::Done)
     }
 
     fn give_text(
         &mut self,
         waiting: &Notification,
         text: PathBuf,
-        question: Question,
+        query: Query,
     ) -> Result<Reply, Errno> {
-        let Question::Link(buffer) = question else { return Err(Errno::INVAL) };
+        let Query::Link(buffer) = query else { return Err(Errno::INVAL) };
         let text = text.as_os_str().as_bytes();
         let text = &text[..text.len().min(buffer.length)];
-        self.sight.write(waiting, buffer.address, text).map(|()| Reply::Count(text.len()))
+        self.reader.write(waiting, buffer.address, text).map(|()| Reply::Count(text.len()))
     }
 
     fn read_times(&mut self, waiting: &Notification, address: u64) -> Result<Timestamps, Errno> {
         let now = [0, fs::UTIME_NOW].map(i64::to_ne_bytes);
         let mut raw = [now; 2];
         let bytes = raw.as_flattened_mut().as_flattened_mut();
-        if address != 0 && self.sight.read(waiting, address, bytes)? < bytes.len() {
+        if address != 0 && self.reader.read(waiting, address, bytes)? < bytes.len() {
             return Err(Errno::FAULT);
         }
         let [last_access, last_modification] = raw.map(|time| {

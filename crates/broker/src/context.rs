@@ -1,0 +1,110 @@
+//! What all threads of one cell's broker work from.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::time::{ClockId, clock_gettime};
+use skep_jail::view::View;
+use skep_jail::{GateMode, Isolation, sys};
+
+use crate::decide::{AllowAll, Decide};
+use crate::files::root::Root;
+use crate::notify::{Listener, Notification, Reply};
+
+/// What the supervisor asks the broker of one cell to enforce.
+pub struct GatePolicy {
+    pub decide: Arc<dyn Decide>,
+    /// Canonical paths that are refused, whether or not they exist yet.
+    pub deny_read: Vec<PathBuf>,
+    pub deny_write: Vec<PathBuf>,
+    /// Bytes a second through the relay.
+    pub bandwidth: Option<u64>,
+}
+
+/// The walls alone decide, and nobody is told.
+impl Default for GatePolicy {
+    fn default() -> Self {
+        let (deny_read, deny_write, bandwidth) = Default::default();
+        Self { decide: Arc::new(AllowAll), deny_read, deny_write, bandwidth }
+    }
+}
+
+pub struct Context {
+    pub listener: Listener,
+    pub root: Root,
+    pub view: Arc<View>,
+    pub gate: GateMode,
+    /// The cell's own user id, if it has one.
+    pub id: Option<u32>,
+    pub largest_file: u64,
+    pub policy: GatePolicy,
+    pub cpu: CpuTotal,
+}
+
+/// The CPU time that the broker's own threads have used.
+#[derive(Default)]
+pub struct CpuTotal(AtomicU64);
+
+impl Context {
+    /// Whether the broker takes the place of namespaces.
+    pub fn is_container(&self) -> bool {
+        self.view.isolation() == Isolation::Landlock
+    }
+
+    /// Runs `look` with the right to read the guest's `/proc`.
+    pub fn inspect<T>(&self, look: impl FnOnce() -> T) -> T {
+        sys::as_guest(self.id.filter(|_| self.is_container()), look)
+    }
+}
+
+impl CpuTotal {
+    /// Adds what the calling thread has used since its last call. A thread serves one broker.
+    pub fn add_this_thread(&self) {
+        thread_local!(static COUNTED: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
+        let used = Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+        let used = used.as_nanos() as u64;
+        self.0.fetch_add(used - COUNTED.replace(used), Relaxed);
+    }
+
+    pub fn get(&self) -> Duration {
+        Duration::from_nanos(self.0.load(Relaxed))
+    }
+}
+
+/// For a call whose wait is mostly long.
+pub const LONG_PAUSE: Duration = Duration::from_millis(50);
+
+/// Answers a call that blocks, such as `flock`, by trying it until it no longer would.
+///
+/// The thread that does so ends with the guest's, so the limit on those bounds these too.
+pub fn retry(
+    context: &Arc<Context>,
+    notification: Notification,
+    longest_pause: Duration,
+    mut attempt: impl FnMut() -> Option<Reply> + Send + 'static,
+) {
+    if let Some(reply) = attempt() {
+        context.listener.reply(&notification, reply);
+        return;
+    }
+    let theirs = context.clone();
+    let started = std::thread::Builder::new().name("skep-wait".into()).spawn(move || {
+        let mut pause = Duration::from_micros(100);
+        while theirs.listener.is_waiting(&notification) {
+            theirs.cpu.add_this_thread();
+            if let Some(reply) = attempt() {
+                theirs.listener.reply(&notification, reply);
+                return;
+            }
+            std::thread::sleep(pause);
+            pause = longest_pause.min(pause * 2);
+        }
+    });
+    if started.is_err() {
+        context.listener.reply(&notification, Reply::Fail(Errno::NOMEM));
+    }
+}

@@ -1,0 +1,141 @@
+//! Lets the guest make a call on a file itself, and works out what the gate should hear of it.
+
+use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+use skep_jail::view::CODE;
+
+use crate::call::{Change, FileCall, PathArg};
+use crate::context::Context;
+use crate::decide::{Act, Attempt, Need};
+use crate::files::resolve::ResolvedPath;
+use crate::files::{rights, root};
+use crate::guest::{DirectReader, GuestReader, OpenFile};
+use crate::net::relay::Relay;
+use crate::notify::{Notification, Reply};
+
+/// Lets the guest make a call itself, and gives what the gate should then hear of it.
+pub fn watch(
+    context: &Context,
+    waiting: &Notification,
+    call: FileCall,
+    reader: &mut impl GuestReader,
+    relay: Option<&Relay>,
+) -> Vec<Attempt> {
+    let mut attempts = Vec::new();
+    let mut consider = |name: PathArg, need: &dyn Fn(&ResolvedPath) -> Need| {
+        let path = reader.path(waiting, name)?;
+        // Most of what a short job touches is its own code, which is not worth a search.
+        if matches!(call, FileCall::Look(_) | FileCall::Open { .. }) && is_reading_code(call, &path)
+        {
+            return Ok(None);
+        }
+        let place = locate(context, waiting, reader, path, name.follow);
+        let (need, obstacle) = (need(&place), context.obstacle(need(&place), &place));
+        attempts.extend(context.attempt(need, &place, obstacle));
+        Ok(Some((place, obstacle)))
+    };
+    let found: Result<_, Errno> = match call {
+        FileCall::Open { name, flags, .. } => {
+            consider(name, &|place| rights::need_of_open(flags, place))
+        }
+        FileCall::Look(name) => consider(name, &|_| Need::Look),
+        FileCall::Exec(name) => consider(name, &|_| Need::Exec),
+        FileCall::Touch(name) | FileCall::Change(name, Change::Truncate(_)) => {
+            consider(name, &|_| Need::Write)
+        }
+        FileCall::Change(name, Change::Remove { .. }) => consider(name, &|_| Need::Remove),
+        FileCall::Change(name, _) => {
+            consider(name, &|place| rights::need_of_new_name(place, false))
+        }
+        FileCall::Rename { from, to, .. } => consider(from, &|_| Need::Remove)
+            .and_then(|_| consider(to, &|place| rights::need_of_new_name(place, true))),
+        FileCall::Link { from, to } => consider(from, &|_| Need::Look)
+            .and_then(|_| consider(to, &|place| rights::need_of_new_name(place, false))),
+    };
+    let reply = match (call, found) {
+        (FileCall::Exec(_), _) if !context.view.may_exec() => Reply::Fail(Errno::ACCESS),
+        // A call that continued could start a program, so none does without having been allowed.
+        (FileCall::Exec(_), Ok(Some((place, obstacle)))) => match place.found {
+            Ok(_)
+                if obstacle.is_none()
+                    && allows(context, relay, &[Act::Exec(&context.name(&place))]) =>
+            {
+                Reply::Continue
+            }
+            Ok(_) => Reply::Fail(Errno::ACCESS),
+            Err(errno) => Reply::Fail(errno),
+        },
+        (FileCall::Exec(_), other) => Reply::Fail(other.err().unwrap_or(Errno::ACCESS)),
+        (FileCall::Open { flags, .. }, Ok(Some((place, _)))) => {
+            leave_to_guest(waiting, reader, &place, flags)
+        }
+        _ => Reply::Continue,
+    };
+    if context.listener.reply(waiting, reply) { attempts } else { Vec::new() }
+}
+
+/// Lets the guest map a file for execution, which its mount may refuse.
+pub fn watch_load(context: &Context, waiting: &Notification, fd: i32) {
+    let path = DirectReader
+        .path_of(waiting, OpenFile::Descriptor(fd))
+        .ok()
+        .filter(|path| path.is_absolute());
+    let (true, Some(path)) = (context.listener.reply(waiting, Reply::Continue), path) else {
+        return;
+    };
+    // A library that was unpacked and deleted at once still counts as in the folder where it was.
+    let place = ResolvedPath::of_open_file(path);
+    let obstacle = context.obstacle(Need::Load, &place);
+    if obstacle.is_none() {
+        context.policy.decide.loaded(&place.path);
+    }
+    context
+        .attempt(Need::Load, &place, obstacle)
+        .into_iter()
+        .for_each(|attempt| context.policy.decide.tried(attempt));
+}
+
+pub fn locate(
+    context: &Context,
+    waiting: &Notification,
+    reader: &mut impl GuestReader,
+    path: PathBuf,
+    follow: bool,
+) -> ResolvedPath {
+    ResolvedPath::find(&context.root, path, follow, |held| reader.path_of(waiting, held).ok())
+}
+
+/// Asks the gate, which first hears of whatever the guest sent before this call.
+pub fn allows(context: &Context, relay: Option<&Relay>, acts: &[Act]) -> bool {
+    relay.inspect(|relay| relay.flush());
+    context.policy.decide.allows(acts)
+}
+
+fn is_reading_code(call: FileCall, path: &Path) -> bool {
+    let writes = matches!(call, FileCall::Open { flags, .. } if flags.intersects(OFlags::ACCMODE | OFlags::CREATE));
+    !writes && path.starts_with(CODE) && !path.components().any(|part| part == Component::ParentDir)
+}
+
+/// A cell's /proc has only processes. The JDK needs two more files there, and gets copies.
+pub fn leave_to_guest(
+    waiting: &Notification,
+    reader: &mut impl GuestReader,
+    place: &ResolvedPath,
+    flags: OFlags,
+) -> Reply {
+    let content = match place.path.to_str().filter(|_| !flags.intersects(OFlags::ACCMODE)) {
+        // It uses IPv6 only if this has a line.
+        Some("/proc/net/if_inet6") => {
+            Ok(b"00000000000000000000000000000001 01 80 10 80       lo\n".into())
+        }
+        Some("/proc/mounts") => reader.mounts(waiting),
+        _ => return Reply::Continue,
+    };
+    let copy = content.and_then(|content| root::sealed(&content));
+    copy.map_or_else(Reply::Fail, |file| Reply::Open {
+        file,
+        close_on_exec: flags.contains(OFlags::CLOEXEC),
+    })
+}
