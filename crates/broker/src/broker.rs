@@ -2,12 +2,13 @@
 
 use std::io;
 use std::os::fd::BorrowedFd;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::event::PollFlags;
 use skep_channel::Descriptors;
+use skep_jail::seccomp::trusted::{self, Role};
 use skep_jail::view::View;
 use skep_jail::{Error, GateMode, Step};
 
@@ -100,12 +101,19 @@ impl Broker {
         let inbox = Inbox::new()?;
         let mailbox = inbox.mailbox.clone();
         let thread = std::thread::Builder::new().name("skep-relay".into());
-        self.thread = Some((mailbox.clone(), thread.spawn(|| dispatcher.run(inbox))?));
+        let (report, confined) = mpsc::sync_channel(1);
+        let thread = thread.spawn(move || {
+            let result = trusted::confine(Role::Relay);
+            if (result.is_ok(), report.send(result).is_ok()) == (true, true) {
+                dispatcher.run(inbox);
+            }
+        })?;
+        self.thread = Some((mailbox.clone(), thread));
         if let Some(ruleset) = ruleset {
             self.files =
                 Some(FileThread::start(FileBroker::new(context, mailbox, relay), ruleset)?);
         }
-        Ok(())
+        confined.recv().map_err(io::Error::other)?
     }
 }
 

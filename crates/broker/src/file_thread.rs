@@ -12,6 +12,7 @@ use std::thread::JoinHandle;
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{Gid, Mode, Uid};
 use rustix::thread::{self, CapabilitySet};
+use skep_jail::seccomp::trusted::{self, Role};
 use skep_jail::{landlock, sys};
 
 use crate::call::{Call, FileCall};
@@ -150,5 +151,6 @@ fn confine(context: &Context, ruleset: &OwnedFd) -> io::Result<()> {
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::Dumpable)?;
     }
     thread::set_no_new_privs(true)?;
-    landlock::restrict(ruleset)
+    landlock::restrict(ruleset)?;
+    trusted::confine(Role::FileBroker)
 }

@@ -9,12 +9,13 @@ use skep_broker::{Act, Attempt, Decide, Peer};
 use skep_logic::{Source, Value};
 use skep_policy::net::{ALL_PORTS, Host, NetGrant, Standing, host_name};
 
-use crate::{Denial, Event, Gate, Lesson, lock};
+use crate::lock::lock;
+use crate::{Denial, Event, Gate, Grant, Observed};
 
 impl Decide for Gate {
     fn allows(&self, acts: &[Act]) -> bool {
         if let [Act::Accept(peer)] = acts {
-            self.learn(|lesson| lesson.accepted(peer.port));
+            self.learn(|observed| observed.accepted(peer.port));
         }
         !self.is_watched()
             || self.submit(&Vec::from_iter(acts.iter().map(|&act| Event::from(act)))).is_ok()
@@ -23,7 +24,7 @@ impl Decide for Gate {
     fn tried(&self, attempt: Attempt) {
         match attempt.obstacle {
             None if self.explainer.is_probe(attempt.need, &attempt.path) => {}
-            None => self.learn(|lesson| lesson.used(attempt)),
+            None => self.learn(|observed| observed.used(attempt)),
             Some(obstacle) => self.explainer.tried(attempt.need, attempt.path, obstacle),
         }
     }
@@ -42,8 +43,8 @@ impl Decide for Gate {
             return false;
         };
         match self.network.reach.resolve(&name) {
-            standing if standing == Standing::Granted || self.lesson.is_some() => {
-                self.learn(|lesson| lesson.resolved(&name));
+            standing if standing == Standing::Granted || self.observed.is_some() => {
+                self.learn(|observed| observed.resolved(&name));
                 self.submit(&[Event::new(
                     Source::Kernel,
                     "resolve",
@@ -61,9 +62,10 @@ impl Decide for Gate {
     fn look_up(&self, spelt: &[u8]) -> Vec<IpAddr> {
         let Some(name) = name_of(spelt) else { return Vec::new() };
         let found = (&*name, 0).to_socket_addrs().into_iter().flatten();
-        let (addresses, withheld): (Vec<_>, Vec<_>) = (found
-            .map(|address| address.ip().to_canonical()))
-        .partition(|&address| self.lesson.is_some() || self.network.reach.reveals(&name, address));
+        let (addresses, withheld): (Vec<_>, Vec<_>) =
+            (found.map(|address| address.ip().to_canonical())).partition(|&address| {
+                self.observed.is_some() || self.network.reach.reveals(&name, address)
+            });
         self.network.remember(&name, &addresses);
         // That the name exists is knowledge of the host.
         if addresses.is_empty() && !withheld.is_empty() && self.explainer.may_look() {
@@ -85,11 +87,11 @@ impl Decide for Gate {
             host: name.map_or_else(|| Host::of_address(address.ip()), Host::Name),
             ports: port..=port,
         };
-        if standing != Standing::Granted && self.lesson.is_none() {
+        if standing != Standing::Granted && self.observed.is_none() {
             self.explainer.refused(Denial::of_host("connect", &grant, standing));
             return None;
         }
-        self.learn(|lesson| lesson.connected(grant));
+        self.learn(|observed| observed.connected(grant));
         self.submit(&[Event::of_peer("connect", &peer)]).ok().map(|()| peer)
     }
 
@@ -112,12 +114,12 @@ impl Decide for Gate {
             "connect",
             &NetGrant { host: Host::Localhost, ports: port..=port }.to_string(),
         );
-        self.learn(|lesson| lesson.listened(address));
-        let doors = self.network.doors(port);
-        if doors.is_empty() && self.lesson.is_some() {
+        self.learn(|observed| observed.listened(address));
+        let listeners = self.network.listeners(port);
+        if listeners.is_empty() && self.observed.is_some() {
             vec![(Ipv4Addr::LOCALHOST, port).into()]
         } else {
-            doors
+            listeners
         }
     }
 
@@ -127,9 +129,9 @@ impl Decide for Gate {
 }
 
 impl Gate {
-    fn learn(&self, note: impl FnOnce(&mut Lesson)) {
-        if let Some(lesson) = &self.lesson {
-            note(&mut lock(lesson));
+    fn learn(&self, note: impl FnOnce(&mut Observed)) {
+        if let Some(observed) = &self.observed {
+            note(&mut lock(observed));
         }
     }
 }
@@ -143,7 +145,7 @@ impl Denial {
         let target = grant.to_string();
         match standing {
             Standing::Denied => Self::new(action, target.as_bytes()).by_deny_entry(),
-            _ => Self::new(action, target.as_bytes()).allowed_by("--net", target.as_bytes()),
+            _ => Self::new(action, target.as_bytes()).allowed_by([Grant::Net(target)]),
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use skep_policy::Policy;
 use skep_policy::net::{Listen, Reach, Standing};
 
-use crate::lock;
+use crate::lock::lock;
 
 /// The bytes that a guest exchanged with one host.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -72,16 +72,24 @@ impl Network {
     }
 
     /// The host's addresses at which the guest's `port` is to be reached.
-    pub fn doors(&self, port: u16) -> Vec<SocketAddr> {
-        let mut doors: Vec<_> =
-            self.listen.iter().map(|listen| listen.0).filter(|door| door.port() == port).collect();
-        doors.sort();
-        doors.dedup();
+    pub fn listeners(&self, port: u16) -> Vec<SocketAddr> {
+        let mut listeners: Vec<_> = self
+            .listen
+            .iter()
+            .map(|listen| listen.0)
+            .filter(|listener| listener.port() == port)
+            .collect();
+        listeners.sort();
+        listeners.dedup();
         // The kernel refuses a second listener where one on all addresses is.
-        let covers = |wide: &SocketAddr, door: &SocketAddr| {
-            wide != door && wide.ip().is_unspecified() && (wide.is_ipv6() || door.is_ipv4())
+        let covers = |wide: &SocketAddr, listener: &SocketAddr| {
+            wide != listener && wide.ip().is_unspecified() && (wide.is_ipv6() || listener.is_ipv4())
         };
-        doors.iter().copied().filter(|door| !doors.iter().any(|wide| covers(wide, door))).collect()
+        listeners
+            .iter()
+            .copied()
+            .filter(|listener| !listeners.iter().any(|wide| covers(wide, listener)))
+            .collect()
     }
 
     pub fn count(&self, host: &str, sent: u64, received: u64) {

@@ -1,4 +1,5 @@
-//! A cell's first process. It builds the namespaces that the guest then joins, and reaps orphans.
+//! A cell's first process. It builds the namespaces that the guest then joins, gives up
+//! its privileges, and reaps orphans.
 //!
 //! It is trusted, and shares no memory with the guest. When it ends, the kernel ends the cell.
 
@@ -7,14 +8,15 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
 use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Signal, WaitOptions};
+use rustix::thread::CapabilitySet;
 use skep_channel::Socket;
 
 use crate::landlock::Rulesets;
-use crate::network;
 use crate::protocol::{Account, Setup};
-use crate::view::mount::{self, Occupant};
+use crate::seccomp::trusted::{self, Role};
+use crate::view::mount::{self, Owner};
 use crate::walls::Wall;
-use crate::{Error, Step, sys};
+use crate::{Error, Step, network, sys};
 
 /// The namespaces that init makes and the guest joins, besides the user and pid ones.
 pub fn namespaces() -> i32 {
@@ -26,7 +28,12 @@ pub fn namespaces() -> i32 {
 /// what the gate needs.
 pub fn main(keeper: Socket) -> ! {
     let mut supervisor = None;
-    let sent = match build(&keeper, &mut supervisor) {
+    let built = build(&keeper, &mut supervisor).and_then(|fds| {
+        let role = if supervisor.is_some() { Role::InitWithSockets } else { Role::Init };
+        give_up_privileges(role).step("confine init")?;
+        Ok(fds)
+    });
+    let sent = match built {
         Ok(fds) => keeper.send(&Ok::<_, Error>(()), &Vec::from_iter(fds.iter().map(AsFd::as_fd))),
         Err(error) => keeper.send(&Err::<(), _>(error), &[]),
     };
@@ -53,6 +60,12 @@ pub fn lead_group(keeper: Socket) -> ! {
     let led = rustix::process::set_parent_process_death_signal(Some(Signal::TERM))
         .and_then(|()| rustix::thread::set_name(c"skep-init"))
         .and_then(|()| rustix::process::setpgid(None, None));
+    // Under root it must be able to kill a guest that has another user id.
+    let held = rustix::thread::capabilities(None).map_or(CapabilitySet::empty(), |it| it.effective);
+    let led = led
+        .map_err(io::Error::from)
+        .and_then(|()| sys::keep_capabilities(held & CapabilitySet::KILL))
+        .and_then(|()| trusted::confine(Role::Init));
     let led = led.step("make a process group").map_err(Error::from);
     if keeper.send(&led, &[]).is_ok() && led.is_ok() {
         // SAFETY: the kernel reads the set, and is given nowhere to write.
@@ -67,6 +80,11 @@ pub fn map_ids(inner: (u32, u32), outer: (u32, u32)) -> io::Result<()> {
     std::fs::write("/proc/self/setgroups", "deny")?;
     std::fs::write("/proc/self/uid_map", format!("{} {} 1", inner.0, outer.0))?;
     std::fs::write("/proc/self/gid_map", format!("{} {} 1", inner.1, outer.1))
+}
+
+fn give_up_privileges(role: Role) -> io::Result<()> {
+    sys::keep_capabilities(CapabilitySet::empty())?;
+    trusted::confine(role)
 }
 
 fn reap() {
@@ -98,7 +116,7 @@ fn build(keeper: &Socket, supervisor: &mut Option<Socket>) -> Result<Vec<OwnedFd
     }
     let mut rules = Rulesets::new(gate.brokers)?;
     let allow = |node: &_, mount: &_| rules.allow(node, mount);
-    let handles = mount::enter(&setup.view, setup.disk, Occupant::Cell(id), allow)?;
+    let handles = mount::enter(&setup.view, setup.disk, Owner::Cell(id), allow)?;
     let (for_guest, for_broker) = rules.finish()?;
     let mut fds = vec![for_guest, handles.proc, handles.code, handles.work];
     if gate.notifies {

@@ -1,14 +1,13 @@
 //! What a supervisor asks for. Equal plans make interchangeable cells, so spares are kept by plan.
 
 use std::ffi::OsString;
-use std::ops::BitOr;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FileType, Stat};
+use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::view::{TMP, WORK};
+use crate::{Error, Identity, Isolation, Rights};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -32,16 +31,6 @@ pub struct Plan {
     pub is_followed: bool,
     /// For a cell that runs no guest's code, and so may serve job after job: whose jobs.
     pub resident: Option<String>,
-}
-
-/// Which walls a cell has.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
-pub enum Isolation {
-    /// Namespaces, Landlock and seccomp.
-    #[default]
-    Namespaces,
-    /// For containers: Landlock and seccomp, and the gate in place of namespaces.
-    Landlock,
 }
 
 /// How much of the gate a cell has. Each part needs `notifies`.
@@ -71,24 +60,6 @@ pub struct Listing {
     pub path: PathBuf,
     /// Each name, and whether it is a folder's.
     pub names: Vec<(OsString, bool)>,
-}
-
-/// What may be done besides reading.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Rights {
-    pub write: bool,
-    /// Map as a native library.
-    pub load: bool,
-    /// Start as a program.
-    pub exec: bool,
-}
-
-/// Tells a file from another that later takes its name.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Identity {
-    device: u64,
-    inode: u64,
-    pub is_directory: bool,
 }
 
 /// For skep's own code, as in a warm-up: no grant, and room enough.
@@ -179,31 +150,5 @@ impl Listing {
         }
         names.sort();
         Ok(Self { path, names })
-    }
-}
-
-impl Rights {
-    pub const READ: Self = Self { write: false, load: false, exec: false };
-    pub const WRITE: Self = Self { write: true, ..Self::READ };
-    pub const LOAD: Self = Self { load: true, ..Self::READ };
-    pub const EXEC: Self = Self { exec: true, ..Self::LOAD };
-}
-
-impl BitOr for Rights {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self {
-            write: self.write | other.write,
-            load: self.load | other.load,
-            exec: self.exec | other.exec,
-        }
-    }
-}
-
-impl Identity {
-    pub fn of(status: &Stat) -> Self {
-        let is_directory = FileType::from_raw_mode(status.st_mode) == FileType::Directory;
-        Self { device: status.st_dev, inode: status.st_ino, is_directory }
     }
 }

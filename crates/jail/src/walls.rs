@@ -1,5 +1,17 @@
 //! The walls that are up: all of them, except in a build for skep's own tests.
 
+use serde::{Deserialize, Serialize};
+
+/// Which walls a cell has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+pub enum Isolation {
+    /// Namespaces, Landlock and seccomp.
+    #[default]
+    Namespaces,
+    /// For containers: Landlock and seccomp, and the gate in place of namespaces.
+    Landlock,
+}
+
 #[derive(Clone, Copy)]
 pub enum Wall {
     Namespaces,

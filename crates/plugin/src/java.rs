@@ -258,7 +258,14 @@ impl Transport for Line {
 
 fn denial(denial: Denial) -> Value {
     let explanation = denial.to_string();
-    (denial.action, denial.target, denial.count as i64, denial.grant, denial.rule, explanation)
+    (
+        denial.action,
+        denial.target,
+        denial.count as i64,
+        denial.grant.map(String::from),
+        denial.rule,
+        explanation,
+    )
         .into()
 }
 

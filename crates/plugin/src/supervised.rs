@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use skep_channel::End;
-use skep_gate::{self as gate, Audience, Effect, Event, Gate, Judge, Objection, Refusal, Source};
+use skep_gate::{
+    self as gate, Audience, Effect, Event, Gate, Judge, Objection, Source, SubmitError,
+};
 
 use super::Value;
 use skep_run::{Denial, Error, Job, Report, Role, Runner, Session};
@@ -65,8 +67,8 @@ impl Supervised {
         let arguments = arguments.iter().take(declared.map_or(usize::MAX, |(_, columns)| *columns));
         let event = Event::new(Source::Host, name, Vec::from_iter(arguments.map(argument)));
         self.gate.submit(&[event]).map_err(|refusal| match refusal {
-            Refusal::Rule(rule) => format!("{name} was refused by {rule}"),
-            Refusal::Closed => "the plugin has ended".into(),
+            SubmitError::Rule(rule) => format!("{name} was refused by {rule}"),
+            SubmitError::Closed => "the plugin has ended".into(),
         })
     }
 

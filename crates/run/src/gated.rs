@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use skep_broker::GatePolicy;
-use skep_gate::{Effect, Findings, Gate, Objection, Setting};
+use skep_gate::{Effect, Findings, Gate, JobContext, Objection};
 use skep_jail::view::{Node, View, WORK};
-use skep_jail::{GateMode, Plan};
+use skep_jail::{GateMode, Isolation, Plan};
 use skep_keeper::Cell;
 
 use crate::{Control, Error, Job, Options, Report, Status, Target};
@@ -77,7 +77,18 @@ pub fn post(
     }
     let launch_directory =
         options.launch_directory.as_ref().map_or(WORK.into(), |start| options.absolute(start));
-    gate.begin(Setting { launch_directory, probes, end: Box::new(move || control.kill()) });
+    let has_broker_threads = gate.is_watched()
+        || gate.learns()
+        || cell.view.granted_folders().next().is_some()
+        || !policy.grants.net.is_empty()
+        || !policy.grants.listen.is_empty()
+        || options.isolation == Isolation::Landlock;
+    gate.begin(JobContext {
+        launch_directory,
+        probes,
+        has_broker_threads,
+        end: Box::new(move || control.kill()),
+    });
     Ok(cell.post(GatePolicy {
         decide: gate.clone(),
         deny_read: canonical(options, &policy.deny.read),

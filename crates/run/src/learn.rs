@@ -31,11 +31,11 @@ impl Runner {
             &Gate::new(&free.options.policy, gate::Options { learn: true, ..options }),
         );
 
-        let policy = finished.lesson.map(|lesson| {
+        let policy = finished.lesson.map(|observed| {
             let start =
                 job.options.launch_directory.as_deref().and_then(|start| start.canonicalize().ok());
             let Grants { read, write, exec, native, env: _, list, net, listen } =
-                lesson.grants(start.as_deref());
+                observed.grants(start.as_deref());
             let mut policy = job.options.policy.clone();
             let grants = &mut policy.grants;
             for (given, used) in [

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use skep::gate::{self, Effect, Event, Gate, Judge, Objection, Refusal, Source, Value};
+use skep::gate::{self, Effect, Event, Gate, Judge, Objection, Source, SubmitError, Value};
 use skep::{Finished, Io, Job, Skep, Status, Target};
 
 use crate::support::{Place, binary, jdk};
@@ -135,10 +135,10 @@ fn a_hosts_events_are_judged_with_the_kernels() {
         |name| gate.submit(&[Event::new(Source::Host, name, [Value::text(b"555"), Value::Int(1)])]);
     assert_eq!(
         [submit("sms"), submit("read"), submit("sms")],
-        [Ok(()), Ok(()), Err(Refusal::Rule("after-read".into()))]
+        [Ok(()), Ok(()), Err(SubmitError::Rule("after-read".into()))]
     );
     assert_eq!(run(&job, &gate).0.report.denials[0].target, "555, 1");
-    assert_eq!(submit("read"), Err(Refusal::Closed));
+    assert_eq!(submit("read"), Err(SubmitError::Closed));
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! A refusal as users read it. The guest chose its target, so every part is escaped.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use skep_logic::{Source, Value, printable};
+use skep_logic::{Source, Value};
+use skep_text::terminal;
 
+use super::remedy::{Grant, Remedy};
 use crate::Event;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -16,8 +18,8 @@ pub struct Denial {
     pub action: String,
     pub target: String,
     pub count: u64,
-    /// The option that would allow it, quoted for a shell.
-    pub grant: Option<String>,
+    /// What would allow it. In JSON this is the options, quoted for a shell.
+    pub grant: Option<Remedy>,
     pub rule: Option<String>,
     /// Why there is no such option, or why the grants given were not enough.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,16 +33,20 @@ impl Denial {
     const LONGEST_TARGET: usize = 4096;
 
     pub(crate) fn new(action: &str, target: &[u8]) -> Self {
-        let target =
-            printable(&String::from_utf8_lossy(&target[..target.len().min(Self::LONGEST_TARGET)]));
+        let target = terminal::line(&String::from_utf8_lossy(
+            &target[..target.len().min(Self::LONGEST_TARGET)],
+        ))
+        .into_owned();
         Self { action: action.into(), target, count: 1, grant: None, rule: None, reason: None }
     }
 
     /// For a file that the manifest of `jar` names. Under rules, no grant brings that in.
     pub fn of_manifest(path: &Path, jar: &Path, is_grantable: bool) -> Self {
-        let option = if is_grantable { "--read" } else { "--class-path" };
+        let option = if is_grantable { Grant::Read } else { Grant::ClassPath };
         let denial = Self::new("read", path.as_os_str().as_bytes());
-        denial.because(&format!("the manifest of {jar:?} names it")).allowed_by_path(option, path)
+        denial
+            .because(&format!("the manifest of {jar:?} names it"))
+            .allowed_by([option(path.into())])
     }
 
     pub(crate) fn by_rule(event: &Event, rule: &str) -> Self {
@@ -70,18 +76,17 @@ impl Denial {
         Self { reason: Some(reason.into()), ..self }
     }
 
-    pub(crate) fn allowed_by(self, option: &str, value: &[u8]) -> Self {
-        Self { grant: Some(format!("{option} {}", quote(value))), ..self }
-    }
-
-    pub(crate) fn allowed_by_path(self, option: &str, path: &Path) -> Self {
-        match path.as_os_str().as_bytes() {
-            // An option would split `/a:/etc` into two grants.
-            bytes if bytes.contains(&b':') => {
-                self.because("a path with a colon can be granted only in a policy file")
-            }
-            bytes => self.allowed_by(option, bytes),
+    pub(crate) fn allowed_by(self, grants: impl IntoIterator<Item = Grant>) -> Self {
+        let grants = Vec::from_iter(grants);
+        // An option would split `/a:/etc` into two grants.
+        if grants
+            .iter()
+            .filter_map(Grant::path)
+            .any(|path| path.as_os_str().as_bytes().contains(&b':'))
+        {
+            return self.because("a path with a colon can be granted only in a policy file");
         }
+        Self { grant: Some(Remedy(grants)), ..self }
     }
 }
 
@@ -91,30 +96,9 @@ impl fmt::Display for Denial {
         write!(f, "denied: {} {}", self.action, self.target)?;
         self.rule
             .iter()
-            .try_for_each(|rule| write!(f, "\nit would break the rule {}", printable(rule)))?;
+            .try_for_each(|rule| write!(f, "\nit would break the rule {}", terminal::line(rule)))?;
         self.reason.iter().try_for_each(|reason| write!(f, "\n{reason}"))?;
         self.grant.iter().try_for_each(|grant| write!(f, "\nallow it with {grant}"))
-    }
-}
-
-/// One word of a POSIX shell that stands for exactly these bytes, and is safe to print.
-fn quote(bytes: &[u8]) -> String {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+,:@%=".contains(byte);
-    match str::from_utf8(bytes) {
-        Ok(text) if bytes.iter().all(is_plain) => text.into(),
-        Ok(text) if printable(text) == text => format!("'{}'", text.replace('\'', r"'\''")),
-        _ => {
-            let escape = |mut word: String, byte: &u8| {
-                // Writing to a string cannot fail.
-                let _ = if is_plain(byte) {
-                    word.write_char((*byte).into())
-                } else {
-                    write!(word, "\\{byte:03o}")
-                };
-                word
-            };
-            format!("$'{}'", bytes.iter().fold(String::new(), escape))
-        }
     }
 }
 
@@ -123,28 +107,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_shell_reads_a_quoted_path_back_exactly() {
-        let paths: [&[u8]; 6] = [
-            b"/srv/a.csv",
-            b"/a b/it's",
-            b"/$(id);`id`*",
-            b"/\x1b[2J\n1",
-            b"/\xff\\",
-            "/é\u{202e}".as_bytes(),
-        ];
-        for path in paths {
-            let word = quote(path);
-            let echoed = std::process::Command::new("bash")
-                .args(["-c", &format!("printf %s {word}")])
-                .output()
-                .unwrap();
-            assert_eq!((&*echoed.stdout, &printable(&word)), (path, &word));
-        }
-    }
-
-    #[test]
     fn a_colon_suggests_no_grant() {
-        let denial = Denial::new("read", b"/a:/etc").allowed_by_path("--read", "/a:/etc".as_ref());
+        let denial = Denial::new("read", b"/a:/etc").allowed_by([Grant::Read("/a:/etc".into())]);
         assert_eq!(
             denial.to_string(),
             "denied: read /a:/etc\na path with a colon can be granted only in a policy file"

@@ -10,7 +10,17 @@ use skep_broker::{Need, Obstacle};
 use skep_jail::view::{CODE, WORK};
 
 use super::probes::is_library;
-use super::{Audience, Denial};
+use super::{Denial, Grant};
+
+/// Who reads the explanations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Audience {
+    /// Whoever wrote the guest. Nothing in an explanation depends on what exists on the host.
+    #[default]
+    Author,
+    /// Whoever runs it. Files that the host does not have either are left out.
+    Owner,
+}
 
 pub struct Files {
     pub audience: Audience,
@@ -27,16 +37,16 @@ pub struct Refused {
 }
 
 /// A refusal that is worth telling.
-pub struct Verdict {
+pub struct Explanation {
     pub denial: Denial,
     /// The file, by one name however it was reached.
     pub file: PathBuf,
     /// A program often looks at a path, or makes its folders, on the way to what it wants.
-    pub is_prelude: bool,
+    pub is_preparation: bool,
 }
 
 impl Files {
-    pub fn explain(&self, refused: &Refused) -> Option<Verdict> {
+    pub fn explain(&self, refused: &Refused) -> Option<Explanation> {
         let Refused { mut need, obstacle, .. } = *refused;
         let is_own = matches!(obstacle, Obstacle::OwnFile { .. }) || refused.path.starts_with(CODE);
         let path = if is_own { refused.path.clone() } else { self.on_host(&refused.path) };
@@ -61,18 +71,18 @@ impl Files {
         }
 
         let folder = path.parent().unwrap_or(&path);
-        let (action, option, grant) = match need {
+        let (action, option, grant): (_, fn(PathBuf) -> Grant, _) = match need {
             Need::Look if folder.ends_with("bin") || folder.ends_with("sbin") => {
-                ("exec", "--exec", &*path)
+                ("exec", Grant::Exec, &*path)
             }
-            Need::Look | Need::Read if is_library(&path) => ("load", "--native", &*path),
-            Need::Look | Need::Read => ("read", "--read", &*path),
-            Need::Exec => ("exec", "--exec", &*path),
-            Need::Load => ("load", "--native", &*path),
-            Need::Write => ("write", "--write", &*path),
-            Need::Create if exists.is_some() => ("write", "--write", &*path),
-            Need::Create | Need::Make => ("write", "--write", folder),
-            Need::Remove => ("delete", "--write", folder),
+            Need::Look | Need::Read if is_library(&path) => ("load", Grant::Native, &*path),
+            Need::Look | Need::Read => ("read", Grant::Read, &*path),
+            Need::Exec => ("exec", Grant::Exec, &*path),
+            Need::Load => ("load", Grant::Native, &*path),
+            Need::Write => ("write", Grant::Write, &*path),
+            Need::Create if exists.is_some() => ("write", Grant::Write, &*path),
+            Need::Create | Need::Make => ("write", Grant::Write, folder),
+            Need::Remove => ("delete", Grant::Write, folder),
         };
         let denial = Denial::new(action, path.as_os_str().as_bytes());
         let is_special =
@@ -80,15 +90,15 @@ impl Files {
         let denial = match obstacle {
             Obstacle::Denied => denial.by_deny_entry(),
             Obstacle::Never(reason) => denial.because(reason),
-            Obstacle::OwnFile { area } => denial.allowed_by_path(option, area.as_ref()),
+            Obstacle::OwnFile { area } => denial.allowed_by([option(area.into())]),
             _ if is_own => denial.because("a guest's own code is only for reading"),
             _ if is_special => denial.because(skep_broker::NOT_A_FILE),
             _ if skep_jail::view::is_reserved(grant) => {
                 denial.because("a cell has its own /proc, /dev and /skep")
             }
-            _ => denial.allowed_by_path(option, grant),
+            _ => denial.allowed_by([option(grant.into())]),
         };
-        Some(Verdict { denial, file, is_prelude: matches!(need, Need::Look | Need::Make) })
+        Some(Explanation { denial, file, is_preparation: matches!(need, Need::Look | Need::Make) })
     }
 
     /// What the user would take a path in the cell to mean: the work directory stands for theirs.
@@ -102,7 +112,7 @@ impl Files {
     }
 }
 
-/// The files that have been explained, which makes a prelude to one of them not worth telling.
+/// The files that have been explained, which makes a step towards one of them not worth telling.
 #[derive(Default)]
 pub struct Told {
     aims: BTreeSet<PathBuf>,
@@ -110,18 +120,18 @@ pub struct Told {
 }
 
 impl Told {
-    pub fn add(&mut self, verdict: &Verdict) {
-        self.all.insert(verdict.file.clone());
-        self.aims.extend((!verdict.is_prelude).then(|| verdict.file.clone()));
+    pub fn add(&mut self, explanation: &Explanation) {
+        self.all.insert(explanation.file.clone());
+        self.aims.extend((!explanation.is_preparation).then(|| explanation.file.clone()));
     }
 
-    pub fn supersedes(&self, verdict: &Verdict) -> bool {
+    pub fn supersedes(&self, explanation: &Explanation) -> bool {
         // In the order of paths, what is beneath a folder comes straight after it.
         let mut after =
-            self.all.range::<Path, _>((Bound::Excluded(&*verdict.file), Bound::Unbounded));
-        verdict.is_prelude
-            && (self.aims.contains(&verdict.file)
-                || after.next().is_some_and(|next| next.starts_with(&verdict.file)))
+            self.all.range::<Path, _>((Bound::Excluded(&*explanation.file), Bound::Unbounded));
+        explanation.is_preparation
+            && (self.aims.contains(&explanation.file)
+                || after.next().is_some_and(|next| next.starts_with(&explanation.file)))
     }
 
     pub fn len(&self) -> usize {

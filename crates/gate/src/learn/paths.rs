@@ -9,17 +9,26 @@ use skep_jail::files::Kind;
 use skep_jail::view::{OWN_TMP, TMP, WORK};
 use skep_policy::Grants;
 
-use super::Lesson;
+use super::Observed;
 
 type Paths = BTreeSet<PathBuf>;
 
 /// With this many of its entries read, a folder is granted although it has others.
 const MANY: usize = 12;
 
-pub fn grants(lesson: &Lesson, start: Option<&Path>) -> Grants {
+impl Observed {
+    /// The grants for the same run. It looks at the host, so call it right after the run.
+    ///
+    /// `start` is the launch directory, which a cell has anyway.
+    pub fn grants(&self, start: Option<&Path>) -> Grants {
+        grants(self, start)
+    }
+}
+
+fn grants(observed: &Observed, start: Option<&Path>) -> Grants {
     let [mut read, mut write, mut exec, mut native, mut listed, mut seen] = <[Paths; 6]>::default();
-    for (path, used) in &lesson.files {
-        let origin = origin(lesson, path);
+    for (path, used) in &observed.files {
+        let origin = origin(observed, path);
         let is_folder = used.first_found == Some(Kind::Folder);
         for need in &used.needs {
             let private =
@@ -51,7 +60,7 @@ pub fn grants(lesson: &Lesson, start: Option<&Path>) -> Grants {
     native.retain(|path| !exec.contains(path));
     read.retain(|path| !exec.contains(path) && !native.contains(path));
     read.extend(packages(&read));
-    let mut read = gather(read, &listed, &write.iter().chain(&lesson.links).cloned().collect());
+    let mut read = gather(read, &listed, &write.iter().chain(&observed.links).cloned().collect());
     read.retain(|path| !covers(&write, path));
 
     let granted: Paths = [&read, &write, &exec, &native].into_iter().flatten().cloned().collect();
@@ -76,16 +85,16 @@ pub fn grants(lesson: &Lesson, start: Option<&Path>) -> Grants {
         exec: exec.into_iter().collect(),
         native: native.into_iter().collect(),
         list,
-        ..Grants::default()
+        ..observed.network_grants()
     };
-    keep_links(&lesson.links, &mut grants);
+    keep_links(&observed.links, &mut grants);
     grants
 }
 
 /// The path itself, or else the folder that was there before the run and in which it made this.
-fn origin<'p>(lesson: &Lesson, path: &'p Path) -> &'p Path {
+fn origin<'p>(observed: &Observed, path: &'p Path) -> &'p Path {
     let is_new =
-        |path: &&Path| lesson.files.get(*path).is_some_and(|used| used.first_found.is_none());
+        |path: &&Path| observed.files.get(*path).is_some_and(|used| used.first_found.is_none());
     path.ancestors().filter(is_new).last().and_then(Path::parent).unwrap_or(path)
 }
 

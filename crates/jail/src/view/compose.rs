@@ -1,13 +1,13 @@
 //! Works out a cell's view from what its tenant needs and what its plan grants.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use rustix::fs::FileType;
-
-use super::{Area, CODE, Node, OWN_TMP, TMP, View, WORK, is_private_under_root, loader};
-use crate::{Error, Grant, Identity, Plan, Rights, Step, home};
+use super::resolve::HostPaths;
+use super::{
+    Area, CODE, Node, OWN_TMP, TMP, View, WORK, is_private_under_root, is_reserved, loader,
+};
+use crate::{Error, Identity, Plan, Rights, Step, home};
 
 /// What every cell of one tenant needs from the host. A path that is not there is left out.
 #[derive(Default)]
@@ -23,22 +23,11 @@ pub struct Base {
 
 /// A [`Base`] with its paths resolved, which is done once for all of a keeper's cells.
 pub struct ResolvedBase {
-    needed: Found,
-    protected: Found,
+    needed: HostPaths,
+    protected: HostPaths,
     files: Vec<(PathBuf, Vec<u8>)>,
 }
 
-/// Canonical host paths, and the links that led to them.
-#[derive(Clone, Default)]
-struct Found {
-    paths: BTreeMap<PathBuf, (Rights, Identity)>,
-    links: BTreeMap<PathBuf, PathBuf>,
-    /// Folders that a path entered and left again by `..`.
-    passed: Vec<PathBuf>,
-}
-
-/// The cell has its own of these, whatever is granted.
-const RESERVED: [&str; 3] = ["/proc", "/dev", "/skep"];
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 const LINKS: [(&str, &str); 4] = [
     ("/dev/fd", "/proc/self/fd"),
@@ -50,12 +39,9 @@ const FILES: [(&str, &str); 1] = [("/etc/hosts", "127.0.0.1 localhost skep\n::1 
 const COPIED: [&str; 2] = ["/sys/devices/system/cpu/online", "/sys/devices/system/cpu/possible"];
 const NEEDED: [&str; 4] =
     ["/etc/ld.so.cache", "/etc/localtime", "/etc/timezone", "/usr/lib/locale/C.utf8"];
-/// The kernel's own bound on links in one path.
-const MAX_LINKS: usize = 40;
-
 impl ResolvedBase {
     pub fn new(base: &Base) -> Self {
-        let mut needed = Found::default();
+        let mut needed = HostPaths::default();
         needed.add_present(base.read.iter().map(AsRef::as_ref), Rights::READ);
         needed.add_present(NEEDED.map(Path::new), Rights::READ);
         needed.add_present(base.load.iter().map(AsRef::as_ref), Rights::LOAD);
@@ -63,7 +49,7 @@ impl ResolvedBase {
         for alias in ["/bin", "/sbin", "/lib", "/lib64"] {
             let _ = needed.resolve(alias.as_ref());
         }
-        let mut protected = Found::default();
+        let mut protected = HostPaths::default();
         protected.add_present(base.protected.iter().map(AsRef::as_ref), Rights::READ);
         let copies = base.copy.iter().cloned().chain(COPIED.map(PathBuf::from));
         let copies = copies.filter_map(|path| Some((path.clone(), std::fs::read(path).ok()?)));
@@ -80,8 +66,8 @@ impl ResolvedBase {
 
     /// `home` is the folder of a cell that has no mounts.
     pub fn view(&self, plan: &Plan, home: Option<&Path>) -> Result<View, Error> {
-        let (mut needed, mut granted) = (self.needed.clone(), Found::default());
-        let (mut protected, mut hidden) = (self.protected.clone(), Found::default());
+        let (mut needed, mut granted) = (self.needed.clone(), HostPaths::default());
+        let (mut protected, mut hidden) = (self.protected.clone(), HostPaths::default());
         protected.add_present(plan.protected.iter().map(AsRef::as_ref), Rights::READ);
         if plan.grants_host_tmp() {
             // It must exist in order to be hidden. If it cannot be made, it holds no cell.
@@ -150,7 +136,7 @@ impl ResolvedBase {
 }
 
 impl View {
-    fn add_host(&mut self, granted: &Found, needed: &Found, protected: &Found) {
+    fn add_host(&mut self, granted: &HostPaths, needed: &HostPaths, protected: &HostPaths) {
         let covered = protected.paths.iter().filter(|(path, _)| granted.above(path).is_some());
         let all: BTreeMap<_, _> =
             needed.paths.iter().chain(covered).chain(&granted.paths).collect();
@@ -184,7 +170,7 @@ impl View {
 
     /// Hides skep's state, and pins each folder and link on the way to it or to a protected file:
     /// a mount point cannot be renamed, so the guest cannot put something else in its place.
-    fn add_guards(&mut self, protected: &Found, hidden: &Found) -> Result<(), Error> {
+    fn add_guards(&mut self, protected: &HostPaths, hidden: &HostPaths) -> Result<(), Error> {
         for (path, (_, identity)) in &hidden.paths {
             if matches!(self.covering(path), Some((_, Node::Host { .. }))) {
                 self.nodes.retain(|other, _| !other.starts_with(path));
@@ -222,7 +208,7 @@ impl View {
     }
 
     /// Adds what belongs to the cell alone, and chooses where the guest starts.
-    fn add_own(&mut self, plan: &Plan, granted: &Found) -> Result<(), Error> {
+    fn add_own(&mut self, plan: &Plan, granted: &HostPaths) -> Result<(), Error> {
         let private = |area, path: &str| {
             let grants =
                 plan.grants.iter().filter(|g| g.identity.is_none() && g.path == Path::new(path));
@@ -297,90 +283,4 @@ impl View {
             tops.map(|top| (top.into(), Node::Blank { is_directory: true })).collect();
         self.nodes.extend(tops);
     }
-}
-
-impl Found {
-    /// The rights of all paths at or above `path`, if there are any.
-    fn above(&self, path: &Path) -> Option<Rights> {
-        path.ancestors().filter_map(|path| Some(self.paths.get(path)?.0)).reduce(|a, b| a | b)
-    }
-
-    fn add_present<'p>(&mut self, paths: impl IntoIterator<Item = &'p Path>, rights: Rights) {
-        for path in paths {
-            if let Ok((path, identity)) = self.resolve(path) {
-                self.insert(path, rights, identity);
-            }
-        }
-    }
-
-    fn add_grant(&mut self, grant: &Grant) -> Result<PathBuf, Error> {
-        let (path, identity) = self.resolve(&grant.path).step_on("find", grant.path.display())?;
-        if Some(identity) != grant.identity {
-            return Err(Error::Changed(grant.path.display().to_string()));
-        }
-        if is_reserved(&path) {
-            let why = "a cell has its own /proc, /dev and /skep";
-            return Err(Error::Refused(format!("cannot grant {:?}: {why}", grant.path)));
-        }
-        if path.parent().is_some() {
-            self.insert(path.clone(), grant.rights, identity);
-            return Ok(path);
-        }
-        // The root must hold the cell's own folders too, so its entries are granted one by one.
-        for entry in std::fs::read_dir(&path).step("list the root")?.flatten() {
-            match entry.file_type().step("list the root")? {
-                _ if is_reserved(&entry.path()) || entry.file_name() == "sys" => {}
-                kind if kind.is_symlink() => drop(self.resolve(&entry.path())),
-                // A grant of its own would lend the guest its owner's rights.
-                _ if !grant.rights.write && is_private_under_root(&entry.path()) => {}
-                _ => self.add_present([entry.path().as_path()], grant.rights),
-            }
-        }
-        Ok(path)
-    }
-
-    fn insert(&mut self, path: PathBuf, rights: Rights, identity: Identity) {
-        let (all, _) = self.paths.entry(path).or_insert((rights, identity));
-        *all = *all | rights;
-    }
-
-    /// Follows `path` to a file or folder, and remembers the links on the way.
-    fn resolve(&mut self, path: &Path) -> io::Result<(PathBuf, Identity)> {
-        let (mut done, mut rest) = (PathBuf::new(), path.to_owned());
-        let mut links = Vec::new();
-        while let Some(component) = rest.components().next() {
-            let mut after: PathBuf = rest.components().skip(1).collect();
-            match component {
-                Component::ParentDir => {
-                    self.passed.push(done.clone());
-                    done.pop();
-                }
-                Component::CurDir => {}
-                _ => done.push(component),
-            }
-            if let Ok(target) = done.read_link() {
-                if links.len() == MAX_LINKS {
-                    return Err(rustix::io::Errno::LOOP.into());
-                }
-                after = target.join(after);
-                links.push((done.clone(), target));
-                done.pop();
-            }
-            rest = after;
-        }
-        let status = rustix::fs::lstat(&done)?;
-        let kind = FileType::from_raw_mode(status.st_mode);
-        if !matches!(kind, FileType::RegularFile | FileType::Directory) {
-            return Err(io::ErrorKind::InvalidInput.into());
-        }
-        self.links.extend(links.into_iter().filter(|(link, _)| !is_reserved(link)));
-        Ok((done, Identity::of(&status)))
-    }
-}
-
-/// Whether the cell has its own of this path, so that it cannot be granted.
-pub fn is_reserved(path: &Path) -> bool {
-    // Folders in /dev/shm are ordinary ones, which people use for speed.
-    RESERVED.iter().any(|reserved| path.starts_with(reserved))
-        && !path.parent().is_some_and(|parent| parent.starts_with("/dev/shm"))
 }

@@ -29,9 +29,9 @@ pub struct Handles {
     pub root: OwnedFd,
 }
 
-/// Who is to live in the view.
+/// Whom the view is mounted for.
 #[derive(Clone, Copy)]
-pub enum Occupant {
+pub enum Owner {
     /// A cell, with its own user id if it has one.
     Cell(Option<u32>),
     /// A template, which has no pid namespace and so borrows the host's `/proc`.
@@ -46,14 +46,14 @@ pub const BYTES_PER_FILE: u64 = 4096;
 pub fn enter(
     view: &View,
     disk: u64,
-    occupant: Occupant,
+    occupant: Owner,
     mut each: impl FnMut(&Node, &OwnedFd) -> Result<(), Error>,
 ) -> Result<Handles, Error> {
     let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
     mount::mount_change("/", private).step("keep mounts inside the mount namespace")?;
     let mut builder = Builder::new(view, disk, occupant)?;
     for (path, node) in &view.nodes {
-        if let Some(mount) = builder.place(path, node)? {
+        if let Some(mount) = builder.add(path, node)? {
             each(node, &mount)?;
             if matches!(node, Node::Blank { .. } | Node::Listing(_)) {
                 builder.to_seal.push(mount);
@@ -77,19 +77,19 @@ struct Builder<'v> {
 }
 
 impl<'v> Builder<'v> {
-    fn new(view: &'v View, disk: u64, occupant: Occupant) -> Result<Self, Error> {
+    fn new(view: &'v View, disk: u64, occupant: Owner) -> Result<Self, Error> {
         let stage =
             file_system("tmpfs", &[("mode", "0755")]).step("mount in the mount namespace")?;
         let host_proc = || open_path(CWD, "/proc".as_ref());
         let (id, proc) = match occupant {
             // Only the cell's processes, and none of the files that describe the host.
-            Occupant::Cell(id) => {
+            Owner::Cell(id) => {
                 (id, file_system("proc", &[("subset", "pid"), ("hidepid", "ptraceable")]))
             }
-            Occupant::Template => (None, host_proc().and_then(copy_of)),
+            Owner::Template => (None, host_proc().and_then(copy_of)),
         };
-        // It is the one folder that always exists, and that nothing more is needed from.
-        host_proc().and_then(|place| attach(&stage, place)).step("mount the stage")?;
+        // The stage must be attached somewhere. /proc always exists, and is not needed again.
+        host_proc().and_then(|proc| attach(&stage, proc)).step("mount the stage")?;
         for folder in ["root", "code", "scratch"] {
             fs::mkdirat(&stage, folder, Mode::from(0o755)).step("make a folder on the stage")?;
         }
@@ -121,7 +121,7 @@ impl<'v> Builder<'v> {
         })
     }
 
-    fn place(&self, path: &Path, node: &Node) -> Result<Option<OwnedFd>, Error> {
+    fn add(&self, path: &Path, node: &Node) -> Result<Option<OwnedFd>, Error> {
         let inside = path.strip_prefix("/").unwrap_or(path);
         let bind = |from: &OwnedFd, name: &str, attributes| {
             let mount = copy_of(open_path(from, name.as_ref())?)?;
@@ -212,7 +212,7 @@ impl<'v> Builder<'v> {
         let namespace = id_map::namespace(&status, id, &self.proc).step("make an id map")?;
         let map = |recursive| set_mount_attributes(&mount, 0, recursive, Some(namespace.as_fd()));
         match map(true).or_else(|_| map(false)) {
-            // Unmapped, the guest has the rights of any stranger, which are enough here.
+            // Without the map the guest counts as "other", which is enough to read this.
             Err(_) if !rights.write && status.st_mode & 0o004 != 0 => Ok(mount),
             Err(error) => Err(Error::Refused(format!(
                 "cannot grant {path:?} as root: its file system has no id-mapped mounts ({error})\n\

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use skep_channel::{Channel, End};
 use skep_class::admit::{Admitted, Admitter};
 use skep_class::rewrite::{self, Rewriter};
-use skep_gate::{Event, Gate, Refusal, Source, Value};
+use skep_gate::{Event, Gate, Source, SubmitError, Value};
 use skep_policy::rule::{Call, Rules, Type};
 
 use crate::{Code, Error};
@@ -58,8 +58,8 @@ pub(crate) fn listen(gate: &Arc<Gate>, rules: &Rules) -> Result<End, Error> {
     let mut answer = move || {
         let answer = match gate.submit(&[decode(receiver.receive(None).ok()?, &calls)?]) {
             Ok(()) => String::new(),
-            Err(Refusal::Rule(rule)) => format!("the call would break the rule {rule}"),
-            Err(Refusal::Closed) => return None,
+            Err(SubmitError::Rule(rule)) => format!("the call would break the rule {rule}"),
+            Err(SubmitError::Closed) => return None,
         };
         sender.send(answer.as_bytes(), None).ok()
     };

@@ -1,83 +1,14 @@
-//! Hears the judges on each step, and keeps the record.
+//! Asks the judges about each step, and writes the trace.
 
-use std::fmt;
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-use skep_logic::{Source, Value, printable};
+use skep_logic::{Source, Value};
 
-use crate::{Event, Findings};
+use crate::{Effect, Event, Findings, Judge, Moment, Objection, SubmitError};
 
-/// Something with a say on events: a policy's rules, or a host's veto.
-///
-/// It is called under the gate's lock while the guest waits, so it must not call the gate. For a
-/// file it is called on the broker's thread, which can open only what the guest may.
-pub trait Judge: Send {
-    /// Considers the events of one step, `time` after the job began. No objection allows them.
-    fn judge(&mut self, time: Duration, events: &[Event]) -> Vec<Objection>;
-
-    /// Follows each `judge`. A step that did not happen must leave no trace in the judge.
-    fn settle(&mut self, _happened: bool) {}
-
-    /// Considers the time alone, for a deadline that passes with no event.
-    fn tick(&mut self, _time: Duration) -> Vec<Objection> {
-        Vec::new()
-    }
-
-    /// Judges the run as a whole, after its `exit` event.
-    fn finish(&mut self, _time: Duration) -> Vec<Objection> {
-        Vec::new()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Objection {
-    pub rule: String,
-    pub effect: Effect,
-    /// The values and earlier events that caused it, safe for a terminal. It may be empty.
-    pub detail: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Effect {
-    /// The step happens.
-    Report,
-    /// The step happens, or has, and the job fails when it ends.
-    Fail,
-    Deny,
-    /// The step is refused, and the job is ended.
-    End,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Refusal {
-    Rule(String),
-    /// The job has ended, or is being ended.
-    Closed,
-}
-
-/// One step of a job.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Moment {
-    pub time: Duration,
-    pub events: Vec<Event<'static>>,
-    /// The rule that kept it from happening.
-    pub refused_by: Option<String>,
-}
-
-/// The first line names the rule, and any further ones say why.
-impl fmt::Display for Objection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let outcome = if self.effect == Effect::Deny { "refused an act" } else { "was violated" };
-        write!(f, "the rule {} {outcome}", printable(&self.rule))?;
-        self.detail.lines().try_for_each(|line| write!(f, "\n{line}"))
-    }
-}
-
-pub(crate) struct Court {
+pub(crate) struct Judges {
     judges: Vec<Box<dyn Judge>>,
     trace: Option<Box<dyn Write + Send>>,
     line: Vec<u8>,
@@ -89,7 +20,7 @@ pub(crate) struct Court {
     findings: Findings,
 }
 
-impl Court {
+impl Judges {
     pub fn new(
         judges: Vec<Box<dyn Judge>>,
         trace: Option<Box<dyn Write + Send>>,
@@ -115,19 +46,19 @@ impl Court {
         }
     }
 
-    pub fn hear(&mut self, events: &[Event]) -> Result<(), Refusal> {
+    pub fn decide(&mut self, events: &[Event]) -> Result<(), SubmitError> {
         if !self.is_open {
-            return Err(Refusal::Closed);
+            return Err(SubmitError::Closed);
         }
         let time = self.time();
-        let gravest = self
+        let strongest = self
             .ask(|judge| judge.judge(time, events))
             .filter(|objection| objection.effect >= Effect::Deny);
-        let refused_by = gravest.as_ref().map(|objection| objection.rule.clone());
+        let refused_by = strongest.as_ref().map(|objection| objection.rule.clone());
         let is_recorded = self.record(time, events, &refused_by);
         self.judges.iter_mut().for_each(|judge| judge.settle(is_recorded && refused_by.is_none()));
 
-        self.findings.ended_by = gravest
+        self.findings.ended_by = strongest
             .filter(|objection| objection.effect == Effect::End)
             .map(|objection| objection.rule);
         if !is_recorded || self.findings.ended_by.is_some() {
@@ -135,9 +66,9 @@ impl Court {
             (self.end)();
         }
         match refused_by {
-            Some(rule) => Err(Refusal::Rule(rule)),
+            Some(rule) => Err(SubmitError::Rule(rule)),
             None if is_recorded => Ok(()),
-            None => Err(Refusal::Closed),
+            None => Err(SubmitError::Closed),
         }
     }
 
@@ -173,9 +104,9 @@ impl Court {
         self.began.elapsed()
     }
 
-    /// Puts a question to every judge, notes their objections, and gives the first of the gravest.
+    /// Puts a question to every judge, notes their objections, and gives the first with the strongest effect.
     fn ask(&mut self, question: impl Fn(&mut dyn Judge) -> Vec<Objection>) -> Option<Objection> {
-        let mut gravest: Option<Objection> = None;
+        let mut strongest: Option<Objection> = None;
         for judge in &mut self.judges {
             // Unwinding would take the guest's answer with it, and leave the job hanging.
             let objections = catch_unwind(AssertUnwindSafe(|| question(&mut **judge)))
@@ -193,12 +124,12 @@ impl Court {
                 if !self.findings.objections.iter().any(same) {
                     self.findings.objections.push(objection.clone());
                 }
-                if gravest.as_ref().is_none_or(|gravest| objection.effect > gravest.effect) {
-                    gravest = Some(objection);
+                if strongest.as_ref().is_none_or(|strongest| objection.effect > strongest.effect) {
+                    strongest = Some(objection);
                 }
             }
         }
-        gravest
+        strongest
     }
 
     fn record(&mut self, time: Duration, events: &[Event], refused_by: &Option<String>) -> bool {

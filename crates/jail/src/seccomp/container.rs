@@ -3,7 +3,8 @@
 
 use libc::*;
 
-use super::{IGNORE, IOCTLS, OWN_IOCTLS, Options, Rule, SOCKET_TYPE, Test};
+use super::bpf::{Rule, Test};
+use super::options::{IGNORE, IOCTLS, OWN_IOCTLS, Options, SOCKET_TYPE};
 
 /// Rules that take the place of the usual ones.
 pub fn rules(options: Options) -> Vec<(c_long, Rule)> {
