@@ -288,23 +288,29 @@ fn enter_delegated_scope(session: &[(String, String)]) -> bool {
     let pid = std::process::id().to_string();
     let scope = format!("skep-keeper-{pid}.scope");
     let manager = if rustix::process::geteuid().is_root() { "--system" } else { "--user" };
-    let asked = Path::new("/run/systemd/system").exists()
-        && Command::new("/usr/bin/busctl")
-            .args([
-                manager,
-                "--timeout=5",
-                "call",
-                "org.freedesktop.systemd1",
-                "/org/freedesktop/systemd1",
-            ])
+    let ask = |properties: &[&[&str]]| {
+        Command::new("/usr/bin/busctl")
+            .args([manager, "--timeout=2", "call"])
+            .args(["org.freedesktop.systemd1", "/org/freedesktop/systemd1"])
             .args(["org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))"])
-            .args([&scope, "fail", "4", "PIDs", "au", "1", &pid, "Delegate", "b", "true"])
-            .args(["OOMPolicy", "s", "continue", "CollectMode", "s", "inactive-or-failed", "0"])
+            .args([&scope, "fail", &properties.len().to_string()])
+            .args(properties.concat())
+            .arg("0")
             .envs(session.iter().cloned())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .status()
-            .is_ok_and(|status| status.success());
+            .is_ok_and(|status| status.success())
+    };
+    let properties: [&[&str]; 4] = [
+        &["PIDs", "au", "1", &pid],
+        &["Delegate", "b", "true"],
+        &["CollectMode", "s", "inactive-or-failed"],
+        &["OOMPolicy", "s", "continue"],
+    ];
+    // Before version 253, systemd has no policy for a scope that runs out of memory, and refuses one.
+    let asked =
+        Path::new("/run/systemd/system").exists() && (ask(&properties) || ask(&properties[..3]));
     // The answer only says that the move is queued.
     asked
         && (0..5000).any(|_| {

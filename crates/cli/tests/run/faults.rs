@@ -52,7 +52,7 @@ fn a_time_limit_that_a_pause_overlapped_is_an_error() {
     let own = Own::empty();
     // The script cannot start its second program while the supervisor is stopped.
     let script = "sleep 1; sleep 0.1";
-    own.start(&["--time=1s"], script).ends("time-limit", "--time");
+    own.start(&["--time=1s"], script).ends("time-limit", "time limit");
     for is_whole in [false, true] {
         let job = own.start(&["--time=4s"], script);
         let paused = [job.skep.id(), job.keeper, job.guest];
@@ -82,7 +82,7 @@ fn a_guest_that_stops_itself_or_loads_the_machine_buys_nothing() {
     for script in
         ["while :; do kill -STOP $$; done", "for i in $(seq 30); do yes >/dev/null & done; wait"]
     {
-        own.start(&["--time=2s"], script).ends("time-limit", "--time");
+        own.start(&["--time=2s"], script).ends("time-limit", "time limit");
     }
     let job = own.start(&["--time=60s"], "sleep 1; sleep 0.1");
     own.signal("-STOP", &[job.guest]);
@@ -117,7 +117,7 @@ fn a_stopped_keeper_or_template_hangs_nobody() {
     let job = own.start(&["--cpu=1s"], "while :; do :; done");
     let keeper = job.keeper;
     own.signal("-STOP", &[keeper]);
-    job.ends("cpu-limit", "--cpu");
+    job.ends("cpu-limit", "CPU limit");
     // A new thread limit calls for a new cell.
     for (threads, name) in [("11", "skep-template"), ("12", "skep-maker")] {
         own.signal("-STOP", &[children(keeper, name), vec![keeper]].concat());

@@ -136,7 +136,7 @@ const KEEP: &[c_long] = &[
     SYS_shutdown, SYS_ioctl, SYS_flock, SYS_fchown, SYS_fchownat, SYS_landlock_create_ruleset,
     SYS_landlock_add_rule, SYS_pidfd_open, SYS_pidfd_send_signal, SYS_kill, SYS_waitid, SYS_wait4,
     SYS_getpgid, SYS_ptrace, SYS_process_vm_readv, SYS_process_vm_writev, SYS_getpriority,
-    SYS_setpriority, SYS_setresuid, SYS_prlimit64,
+    SYS_setpriority, SYS_sched_setscheduler, SYS_setresuid, SYS_prlimit64, SYS_rt_sigpending,
     #[cfg(target_arch = "x86_64")] SYS_mkdir,
     #[cfg(target_arch = "x86_64")] SYS_rmdir,
     #[cfg(target_arch = "x86_64")] SYS_unlink,

@@ -12,6 +12,7 @@ use skep_jail::cgroup::Hierarchies;
 use skep_jail::files::numbered;
 use skep_jail::home::Home;
 use skep_jail::protocol::{Account, Fork, Prime, Setup, TemplateSetup};
+use skep_jail::seccomp::trusted::{self, Role};
 use skep_jail::sys::{self, Child};
 use skep_jail::view::{Area, Base, ResolvedBase, View};
 use skep_jail::walls::Wall;
@@ -43,7 +44,7 @@ pub struct Factory {
 }
 
 impl Factory {
-    /// See [`Helpers::start`].
+    /// See [`Helpers::start`]. Afterwards the keeper can start no process, and bind no socket.
     pub fn start(config: &KeeperConfig, describe: Describe) -> Result<Self, Error> {
         let landlock = landlock::version()?;
         let hierarchies = Hierarchies::find(&config.session);
@@ -52,6 +53,7 @@ impl Factory {
             handles::prepare_host()?;
         }
         let mut helpers = Helpers::start(isolation)?;
+        trusted::confine(Role::Keeper).step("filter the keeper's system calls")?;
         let base = ResolvedBase::new(&describe(&config.tenant)?);
         let mut scratch = None;
         let setup = match (&config.warm, isolation) {

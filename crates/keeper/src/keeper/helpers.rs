@@ -16,6 +16,7 @@ use rustix::thread::CapabilitySet;
 use serde::Serialize;
 use skep_channel::Socket;
 use skep_jail::protocol::Account;
+use skep_jail::seccomp::trusted::{self, Role};
 use skep_jail::sys::{self, Child, CloneArgs};
 use skep_jail::{Error, Failure, Isolation, Step, files, init, template, view, walls};
 
@@ -232,6 +233,9 @@ fn make_inits(keeper: Socket, mode: Mode) {
     // SAFETY: this process ends without returning to the owners of the keeper's descriptors.
     unsafe { sys::close_others(&[keeper.as_fd().as_raw_fd()]) };
     let _ = rustix::thread::set_name(c"skep-maker");
+    if trusted::confine(Role::Maker).is_err() {
+        return;
+    }
     let user = if mode.own_ids { 0 } else { libc::CLONE_NEWUSER };
     let (namespaces, init): (_, fn(Socket) -> !) = match mode.isolation {
         Isolation::Namespaces => (libc::CLONE_NEWPID | user, init::main),

@@ -130,6 +130,7 @@ impl Cell {
             is_flooded: false,
             notes: Vec::new(),
             gate_time: Duration::ZERO,
+            gate_threads_time: Duration::ZERO,
             gate_time_told: Duration::ZERO,
             pauses: budget.time.map(|_| PauseWatch::start()),
             started: Timestamp::now(),
@@ -266,6 +267,8 @@ struct Running<'a> {
     notes: Vec<Note>,
     /// The CPU time that the gate has spent on the guest, which counts as the guest's own.
     gate_time: Duration,
+    /// What the gate's own threads had used at the last look.
+    gate_threads_time: Duration,
     gate_time_told: Duration,
     pauses: Option<PauseWatch>,
     started: Timestamp,
@@ -274,6 +277,9 @@ struct Running<'a> {
 impl Running<'_> {
     fn serve_gate(&mut self, ready: [PollFlags; 2]) {
         let Some(broker) = &mut self.broker else { return };
+        let total = broker.cpu_time();
+        self.gate_time +=
+            total.saturating_sub(std::mem::replace(&mut self.gate_threads_time, total));
         if ready.iter().any(|events| !events.is_empty()) {
             let used = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime));
             let before = used().unwrap_or_default();
