@@ -59,6 +59,43 @@ pub struct Place {
 }
 
 impl ErrorKind {
+    /// What this kind of error is, and what to do about it, as a sentence each.
+    pub fn explanation(self) -> (&'static str, &'static str) {
+        const REBUILD: &str = "Build the class again, and look at any tool that rewrites it.";
+        const ALIGN: &str =
+            "Compile the code against the same versions of its libraries as it runs with.";
+        match self {
+            Self::ClassFormatError => ("A class file is malformed.", REBUILD),
+            Self::UnsupportedClassVersionError => (
+                "A class needs another version of Java.",
+                "Compile it with --release for this JDK, or use a newer one.",
+            ),
+            Self::VerifyError => ("The JVM would refuse a method's bytecode.", REBUILD),
+            Self::SecurityException => (
+                "A class is in a package that is closed to it.",
+                "Move it to a package of its own.",
+            ),
+            Self::NoClassDefFoundError => {
+                ("A class that the code needs is missing.", "Add its library to the class path.")
+            }
+            Self::ClassCircularityError => ("A class is its own supertype.", ALIGN),
+            Self::IncompatibleClassChangeError => {
+                ("A class or a member is of another kind than its user expects.", ALIGN)
+            }
+            Self::IllegalAccessError => ("The code uses what it may not reach.", ALIGN),
+            Self::NoSuchFieldError => ("A field that the code uses is missing.", ALIGN),
+            Self::NoSuchMethodError => ("A method that the code calls is missing.", ALIGN),
+            Self::AbstractMethodError => ("A class does not implement an abstract method.", ALIGN),
+            Self::InstantiationError => ("The code makes an object of an abstract class.", ALIGN),
+            Self::LinkageError => ("Two classes that must agree on a type do not.", ALIGN),
+            Self::LimitExceeded => (
+                "A class is too large or too deeply nested to be checked.",
+                "Split it into smaller classes or methods.",
+            ),
+            Self::Unreadable => ("The bytes of a class cannot be read.", "Build the jar again."),
+        }
+    }
+
     #[cold]
     pub(crate) fn because(self, message: impl fmt::Display) -> Error {
         let (message, place) = (message.to_string(), Place::default());

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use skep_text::glob;
+
 use crate::file::code::{Code, Instruction};
 use crate::file::flags::BRIDGE;
 use crate::file::op::{INVOKEINTERFACE, INVOKEVIRTUAL};
@@ -31,7 +33,7 @@ enum Parameters {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("`{}` {problem}", text::escaped(pattern))]
+#[error("`{}` {problem}", skep_text::terminal::line(pattern))]
 pub struct PatternError {
     pub pattern: String,
     pub problem: String,
@@ -83,12 +85,14 @@ impl Pattern {
             dotted(&if name.is_empty() { owner.into() } else { [owner, b".", name].concat() });
         match &self.parameters {
             Parameters::Any => {
-                glob(&self.name, &subject) || glob(&[&self.name, &b".*"[..]].concat(), &subject)
+                glob::matches(&self.name, &subject)
+                    || glob::matches(&[&self.name, &b".*"[..]].concat(), &subject)
             }
             _ if !descriptor.starts_with(b"(") => false,
             parameters => {
-                let constructs = name == CONSTRUCTOR && glob(&self.name, &subject[..owner.len()]);
-                (constructs || glob(&self.name, &subject)) && parameters.admit(descriptor)
+                let constructs =
+                    name == CONSTRUCTOR && glob::matches(&self.name, &subject[..owner.len()]);
+                (constructs || glob::matches(&self.name, &subject)) && parameters.admit(descriptor)
             }
         }
     }
@@ -114,7 +118,7 @@ impl Pattern {
     ) -> bool {
         let is_named = |above: Class| {
             self.could_be_in(above.name())
-                && glob(&self.name, &dotted(&[above.name(), b".", named.name].concat()))
+                && glob::matches(&self.name, &dotted(&[above.name(), b".", named.name].concat()))
         };
         let leads_here = |bridge: &Declared| {
             let (file, pool) = (bridge.class.file, bridge.class.file.pool());
@@ -229,7 +233,7 @@ impl Parameters {
                     let full = text::field_type(parameter).replace('$', ".");
                     [wanted, &format!("*.{wanted}")]
                         .iter()
-                        .any(|name| glob(name.as_bytes(), full.as_bytes()))
+                        .any(|name| glob::matches(name.as_bytes(), full.as_bytes()))
                 };
                 let parameters = descriptor::parameters(method);
                 parameters.clone().count() == types.len() && types.iter().zip(parameters).all(fits)
@@ -250,18 +254,6 @@ fn dot(byte: u8) -> u8 {
 
 fn dotted(name: &[u8]) -> Vec<u8> {
     name.iter().copied().map(dot).collect()
-}
-
-/// Whether all of `text` matches `pattern`, in which `*` stands for anything.
-pub(crate) fn glob(pattern: &[u8], text: &[u8]) -> bool {
-    let mut pieces = pattern.split(|&byte| byte == b'*');
-    let Some(rest) = pieces.next().and_then(|first| text.strip_prefix(first)) else { return false };
-    let Some(last) = pieces.next_back() else { return rest.is_empty() };
-    let skip = |rest: &'_ [u8], from: usize, piece| {
-        Some(from + memchr::memmem::find(&rest[from..], piece)? + <[u8]>::len(piece))
-    };
-    rest.strip_suffix(last)
-        .is_some_and(|rest| pieces.try_fold(0, |from, piece| skip(rest, from, piece)).is_some())
 }
 
 #[cfg(test)]

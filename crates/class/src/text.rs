@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use skep_text::terminal;
+
 use crate::file::descriptor;
 use crate::limits;
 
@@ -32,18 +34,7 @@ pub fn plain(bytes: &[u8]) -> String {
 
 /// The same, of any length.
 pub fn whole(bytes: &[u8]) -> String {
-    escaped(&decode(bytes)).into_owned()
-}
-
-/// Escapes control characters, and those that reorder text.
-pub fn escaped(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() || matches!(c as u32, 0x2028..=0x202e | 0x2066..=0x2069);
-    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-        return text.into();
-    }
-    text.chars()
-        .map(|c| if steers(c) { c.escape_default().collect() } else { c.to_string() })
-        .collect()
+    terminal::line(&decode(bytes)).into_owned()
 }
 
 /// `a/b/C` as `a.b.C`, and `[I` as `int[]`.

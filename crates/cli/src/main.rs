@@ -27,7 +27,7 @@ mod upkeep;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Runs code that nobody trusts, in a cell that the kernel enforces.
 #[derive(Parser)]
@@ -97,8 +97,8 @@ fn main() -> ExitCode {
         Command::Status(args) => upkeep::status(args),
         Command::Stop => upkeep::stop(),
         Command::Doctor(args) => upkeep::doctor(args),
-        Command::Completions(args) => manual::completions(args),
-        Command::Man(args) => manual::man(args),
+        Command::Completions(args) => manual::completions(args, Command::command()),
+        Command::Man(args) => manual::man(args, Command::command()),
         Command::Learn(args) => learn::main(args),
         Command::Policy(command) => policy::main(command),
         Command::Check(args) => check::main(args),
@@ -135,4 +135,18 @@ fn parse(mut words: Vec<OsString>) -> Command {
         std::process::exit(125);
     }
     error.exit()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_commands_options_do_not_replace_its_description() {
+        let (listed, mut built) = (Command::command(), Command::command());
+        built.build();
+        for (listed, built) in listed.get_subcommands().zip(built.get_subcommands()) {
+            assert_eq!(listed.get_about(), built.get_about());
+        }
+    }
 }

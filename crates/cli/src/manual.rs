@@ -4,10 +4,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 
-use crate::Command;
 use crate::terminal::say;
 
 #[derive(clap::Args)]
@@ -24,34 +23,20 @@ pub struct CompletionsArgs {
 }
 
 #[cold]
-pub fn man(ManArgs { folder }: ManArgs) -> ExitCode {
-    let written = std::fs::create_dir_all(&folder)
-        .and_then(|()| clap_mangen::generate_to(Command::command(), &folder));
+pub fn man(ManArgs { folder }: ManArgs, command: Command) -> ExitCode {
+    let written =
+        std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(command, &folder));
     exit(written.map_err(|error| format!("cannot write in {folder:?}: {error}")))
 }
 
 #[cold]
-pub fn completions(CompletionsArgs { shell }: CompletionsArgs) -> ExitCode {
+pub fn completions(CompletionsArgs { shell }: CompletionsArgs, mut command: Command) -> ExitCode {
     // The generator panics if it cannot write.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Command::command(), "skep", &mut script);
+    clap_complete::generate(shell, &mut command, "skep", &mut script);
     exit(std::io::stdout().write_all(&script).map_err(|error| format!("cannot print: {error}")))
 }
 
 fn exit(result: Result<(), String>) -> ExitCode {
     result.map_err(say).map_or(2.into(), |()| ExitCode::SUCCESS)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_commands_options_do_not_replace_its_description() {
-        let (listed, mut built) = (Command::command(), Command::command());
-        built.build();
-        for (listed, built) in listed.get_subcommands().zip(built.get_subcommands()) {
-            assert_eq!(listed.get_about(), built.get_about());
-        }
-    }
 }

@@ -48,11 +48,6 @@ impl fmt::Display for Place {
 
 impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut written = 0;
-        for (at, control) in self.0.match_indices(char::is_control) {
-            write!(f, "{}{}", &self.0[written..at], control.escape_default())?;
-            written = at + control.len();
-        }
-        f.write_str(&self.0[written..])
+        f.write_str(&skep_text::terminal::line(self.0))
     }
 }

@@ -29,6 +29,7 @@ pub mod model;
 mod project;
 mod read;
 pub mod report;
+mod sarif;
 mod smv;
 
 pub use error::{Error, Place, Printable, Result, markup};

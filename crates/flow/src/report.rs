@@ -1,10 +1,9 @@
 //! What a check found, as text, JSON and SARIF.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use crate::formula::Logic;
 use crate::{Place, Printable};
@@ -93,45 +92,6 @@ impl Report {
         self.specs.iter().all(|spec| spec.holds)
             && self.findings.iter().all(|finding| finding.severity > threshold)
     }
-
-    /// SARIF 2.1.0. A counterexample is a code flow.
-    pub fn sarif(&self) -> Value {
-        let mut rules = BTreeSet::new();
-        let mut result = |rule: &'static str, level: Severity, text: &str, place: &Place| {
-            rules.insert(rule);
-            json!({"ruleId": rule, "level": level, "message": {"text": text}, "locations": [location(place)]})
-        };
-        let findings = self.findings.iter();
-        let mut results: Vec<Value> =
-            findings.map(|f| result(f.rule.into(), f.severity, &f.message, &f.place)).collect();
-        for spec in &self.specs {
-            let Some(steps) = &spec.counterexample else { continue };
-            let text = format!("`{}` fails", spec.formula);
-            let mut failure = result("formula-fails", Severity::Error, &text, &spec.place);
-            let steps = steps.iter().map(|step| {
-                let mut location = location(&step.place);
-                location["message"] = json!({"text": step.to_string()});
-                json!({"location": location})
-            });
-            failure["codeFlows"] = json!([{"threadFlows": [{"locations": Vec::from_iter(steps)}]}]);
-            results.push(failure);
-        }
-        let rules = Vec::from_iter(rules.into_iter().map(|id| json!({"id": id})));
-        let driver = json!({"name": "skep", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
-        json!({
-            "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-            "version": "2.1.0",
-            "runs": [{"tool": {"driver": driver}, "results": results}],
-        })
-    }
-}
-
-fn location(place: &Place) -> Value {
-    const IN_PATH: &percent_encoding::AsciiSet =
-        &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-    let scheme = if place.file.starts_with('/') { "file://" } else { "" };
-    let uri = format!("{scheme}{}", percent_encoding::utf8_percent_encode(&place.file, IN_PATH));
-    json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": place.line}}})
 }
 
 impl Finding {

@@ -3,16 +3,20 @@
 #![forbid(unsafe_code)]
 
 pub mod document;
-mod file;
+mod error;
+mod files;
 pub mod java;
+mod load;
 pub mod net;
 pub mod rule;
+mod values;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use file::{Loaded, PolicyError};
+pub use error::PolicyError;
+pub use load::Loaded;
 use net::{Listen, NetGrant};
 
 /// Everything that binds one job. The default grants nothing.

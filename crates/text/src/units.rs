@@ -31,10 +31,10 @@ pub fn duration(text: &str) -> Result<Duration, UnitError> {
     let nanoseconds = split(text).and_then(|(number, unit)| {
         let milliseconds = match unit.as_str() {
             "ms" => 1,
-            "" | "s" | "sec" => 1000,
-            "m" | "min" => 60_000,
-            "h" => 3_600_000,
-            "d" => 86_400_000,
+            "" | "s" | "sec" | "secs" | "second" | "seconds" => 1000,
+            "m" | "min" | "mins" | "minute" | "minutes" => 60_000,
+            "h" | "hr" | "hour" | "hours" => 3_600_000,
+            "d" | "day" | "days" => 86_400_000,
             _ => return None,
         };
         times(number, milliseconds * 1_000_000).filter(|&all| all <= LONGEST_NANOSECONDS)

@@ -23,7 +23,11 @@ const WIZARD: &str = r#"<flow xmlns:skep="urn:skep:flow:1" skep:back="allow">
 pub fn xml(input: &[u8]) {
     let Ok(project) = project(&text(input)) else { return };
     let specs = Specs::default();
-    _ = (project.check(&specs).map(|report| report.sarif()), project.smv(&specs), project.draw());
+    _ = (
+        project.check(&specs).map(|report| report.sarif(".".as_ref())),
+        project.smv(&specs),
+        project.draw(),
+    );
     _ = project.into_model().and_then(|model| Guard::new(model, Settings::default()));
 }
 

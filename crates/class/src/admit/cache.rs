@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Admitter, Code, Denials, Guest, Refusal};
+use super::{Code, Denials, Guest, Refusal};
 use crate::capability::CATALOGUE;
 
 /// Raise this whenever a verdict, or the form in which it is stored, could change.
@@ -39,15 +39,19 @@ impl Cache {
     }
 
     /// `None` if a library is a folder, whose content can change unseen.
-    pub fn slot(&self, admitter: &Admitter, guest: &Guest, denials: &Denials) -> Option<Slot<'_>> {
+    pub fn slot(
+        &self,
+        java_home: &Path,
+        libraries: &[PathBuf],
+        guest: &Guest,
+        denials: &Denials,
+    ) -> Option<Slot<'_>> {
         let mut hasher = blake3::Hasher::new();
         let mut add = |bytes: &[u8]| _ = hasher.update(&bytes.len().to_le_bytes()).update(bytes);
         add(format!("{VERSION} {} {denials:?} {:?}", env!("CARGO_PKG_VERSION"), guest.main_class)
             .as_bytes());
         add(CATALOGUE.as_bytes());
-        for path in
-            [&admitter.java_home.join("lib/modules")].into_iter().chain(&admitter.library_paths)
-        {
+        for path in [&java_home.join("lib/modules")].into_iter().chain(libraries) {
             let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
             add(format!(
                 "{:?}",

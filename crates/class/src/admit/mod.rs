@@ -13,6 +13,7 @@
 
 mod cache;
 mod denials;
+mod guest;
 mod links;
 mod refusal;
 mod search;
@@ -20,37 +21,19 @@ mod search;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::archive::Jar;
 use crate::capability::Capability;
-use crate::classes::{ClassSet, InputError, Role, View};
+use crate::classes::{ClassSet, InputError, View};
 use crate::file::Dialect;
 use crate::namespace::{ClassId, INPUT_LAST, Layer, Namespace};
 use crate::platform::Platform;
 use crate::text;
 use cache::Cache;
 pub use denials::Denials;
+pub use guest::{Code, Guest};
 pub use refusal::Refusal;
 
 /// Less code than this is checked faster than its verdict is stored.
 const CACHED_FROM_BYTES: usize = 32 << 10;
-
-/// An item of a guest's class path, in memory, so that what is checked cannot change.
-#[derive(Debug, Clone)]
-pub enum Code<'a> {
-    /// The name serves only in messages.
-    Jar { name: &'a str, bytes: &'a [u8] },
-    /// Files by their paths, such as `a/b/C.class`. Those that are not classes are ignored.
-    Files(Vec<(&'a str, &'a [u8])>),
-}
-
-/// The code of a job, in class path order.
-#[derive(Debug, Clone)]
-pub struct Guest<'a> {
-    main_class: Option<&'a str>,
-    /// Each item, and whether it is exempt from denials.
-    code: Vec<(Code<'a>, bool)>,
-    is_whole: bool,
-}
 
 /// A guest that passed. Only [`Admitter::admit`] makes one.
 #[derive(Debug)]
@@ -73,85 +56,6 @@ pub struct Admitter {
     cache: Option<Cache>,
     platform: OnceLock<Platform>,
     libraries: OnceLock<ClassSet<'static>>,
-}
-
-impl<'a> Guest<'a> {
-    /// `main_class` is a binary name, such as `a.b.Main`. A plugin or a submission has none.
-    pub fn new(main_class: Option<&'a str>) -> Self {
-        Guest { main_class, code: Vec::new(), is_whole: false }
-    }
-
-    /// Appends code that the denials apply to.
-    pub fn with(mut self, code: Code<'a>) -> Self {
-        self.code.push((code, false));
-        self
-    }
-
-    /// Appends code that they do not apply to, such as a course's tests.
-    pub fn with_trusted(mut self, code: Code<'a>) -> Self {
-        self.code.push((code, true));
-        self
-    }
-
-    /// Has every class verified that is not trusted, and not only the main class.
-    pub fn whole(self) -> Self {
-        Guest { is_whole: true, ..self }
-    }
-
-    fn size(&self) -> usize {
-        self.code.iter().flat_map(|(code, _)| code.parts()).map(|(_, bytes)| bytes.len()).sum()
-    }
-
-    /// A jar can have the JVM load classes from elsewhere, which is to define them at run time.
-    fn refuse_links(&self, denials: &Denials) -> Result<(), Refusal> {
-        for (code, trusted) in &self.code {
-            let (&Code::Jar { name, bytes }, false) = (code, trusted) else { continue };
-            let found = Jar::new(bytes).and_then(|jar| links::first_unsafe(&jar));
-            if let Some(url) = found.map_err(|error| Refusal::archive(name, error))? {
-                let [name, url] = [name, &url].map(|text| text::plain(text.as_bytes()));
-                let (denial, implied) =
-                    (Capability::ClassLoaders.to_string(), denials.implies_class_loaders);
-                let target = format!("classes from {url}, which {name} adds to the class path");
-                return Err(Refusal::Denied { denial, implied, target, path: Vec::new() });
-            }
-        }
-        Ok(())
-    }
-
-    fn open(&self, dialect: Dialect, view: View) -> Result<ClassSet<'a>, Refusal> {
-        let mut set = ClassSet::new(dialect, view);
-        for (code, trusted) in &self.code {
-            let role = if *trusted { Role::Context } else { Role::Own };
-            let name = match *code {
-                Code::Jar { name, bytes } => {
-                    let label = text::plain(name.as_bytes());
-                    let added = Jar::new(bytes).and_then(|jar| set.add_jar(label, jar, role));
-                    added.map_err(|error| Refusal::archive(name, error))?;
-                    name
-                }
-                Code::Files(ref files) => {
-                    set.add_memory(files.iter().copied(), role);
-                    "the guest's classes"
-                }
-            };
-            if let Some(path) = set.escaping.first() {
-                return Err(Refusal::archive(
-                    name,
-                    format_args!("the path {path} leads out of it"),
-                ));
-            }
-        }
-        Ok(set)
-    }
-}
-
-impl<'a> Code<'a> {
-    fn parts(&self) -> Vec<(&'a str, &'a [u8])> {
-        match *self {
-            Code::Jar { name, bytes } => vec![(name, bytes)],
-            Code::Files(ref files) => files.clone(),
-        }
-    }
 }
 
 impl<'a> Admitted<'a> {
@@ -195,7 +99,8 @@ impl Admitter {
             }
         }
         let cache = self.cache.as_ref().filter(|_| (has_libraries || !is_small) && !guest.is_whole);
-        let slot = cache.and_then(|cache| cache.slot(self, &guest, denials));
+        let slot = cache
+            .and_then(|cache| cache.slot(&self.java_home, &self.library_paths, &guest, denials));
         if let Some(verdict) = slot.as_ref().and_then(|slot| slot.read()) {
             return Ok(verdict.map(|()| Admitted(guest))?);
         }

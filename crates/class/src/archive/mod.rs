@@ -5,44 +5,26 @@
 //! reader makes the JDK's choice each time, which no general zip library does.
 
 mod directory;
+mod error;
 mod manifest;
 mod storage;
 mod writer;
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::io;
 use std::path::Path;
 
 use zlib_rs::{Inflate, InflateFlush, Status};
 
 use crate::limits;
 use directory::{Directory, Record};
+pub use error::ArchiveError;
 pub use manifest::Manifest;
 use storage::Storage;
 pub use writer::JarWriter;
 
 pub(crate) const INDEX: &str = "META-INF/INDEX.LIST";
 pub(crate) const MANIFEST: &str = "META-INF/MANIFEST.MF";
-
-/// Why an archive, or one of its entries, cannot be read.
-#[derive(Debug, thiserror::Error)]
-pub enum ArchiveError {
-    #[error("{0}")]
-    Io(#[from] io::Error),
-    #[error("not a jar, or a truncated one: it has no zip end record")]
-    NoEnd,
-    #[error("damaged jar: {0}")]
-    Damaged(&'static str),
-    #[error("entry {name:?} {problem}")]
-    Entry { name: String, problem: &'static str },
-    #[error("{name}: {error}")]
-    Nested { name: String, error: Box<ArchiveError> },
-    #[error("refused as a zip bomb: {0}")]
-    Bomb(String),
-    #[error("META-INF/MANIFEST.MF:{line}: {problem}")]
-    Manifest { line: usize, problem: &'static str },
-}
 
 /// A jar whose directory is sound and whose declared sizes are within [`limits`].
 pub struct Jar<'a> {

@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use skep_text::glob;
+
 use crate::file::descriptor;
-use crate::pattern::glob;
 
 pub(crate) const CATALOGUE: &str = include_str!("catalogue.txt");
 
@@ -51,6 +52,23 @@ const NAMES: [(Capability, &[&str]); 11] = [
 ];
 
 impl Capability {
+    /// What code with this capability does, as a sentence.
+    pub fn description(self) -> &'static str {
+        match self {
+            Files => "The code uses files.",
+            Network => "The code uses the network.",
+            Processes => "The code starts or looks at other processes.",
+            Native => "The code loads or calls native code.",
+            Unsafe => "The code uses the JDK's unsafe or internal classes.",
+            Reflection => "The code calls, creates or loads by name.",
+            DeepReflection => "The code gets past the access rules of other classes.",
+            ClassLoaders => "The code defines classes at run time.",
+            Deserialisation => "The code deserialises Java objects.",
+            Exit => "The code ends the JVM.",
+            Threads => "The code starts threads.",
+        }
+    }
+
     pub fn all() -> impl Iterator<Item = Capability> {
         NAMES.into_iter().map(|(capability, _)| capability)
     }
@@ -140,7 +158,7 @@ impl Rule {
         let listed = self.methods.split_ascii_whitespace().any(|method| {
             let method = method.trim_start_matches('!');
             let (pattern, parameters) = method.split_at(method.find('(').unwrap_or(method.len()));
-            glob(pattern.as_bytes(), name) && descriptor.starts_with(parameters.as_bytes())
+            glob::matches(pattern.as_bytes(), name) && descriptor.starts_with(parameters.as_bytes())
         });
         listed != (self.methods.is_empty() || self.methods.starts_with('!'))
     }

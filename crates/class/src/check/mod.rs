@@ -93,7 +93,7 @@ impl<'p> Checker<'p> {
 
     /// Checks a jar, a folder or a class file.
     pub fn check(&self, path: &Path) -> Result<Report, InputError> {
-        let label = text::escaped(&path.to_string_lossy()).into_owned();
+        let label = skep_text::terminal::line(&path.to_string_lossy()).into_owned();
         if let Some(names) = self.surroundings.platform_part(path)? {
             let failures =
                 self.surroundings.judge_platform(&names).into_iter().filter_map(Result::err);

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
+use super::read::read;
 use super::{ClassSet, InputError, Origin, Role, View, label};
 use crate::archive::{ArchiveError, Jar, MANIFEST, Manifest};
 use crate::file::{self, ClassFile, Dialect};
@@ -146,22 +147,4 @@ fn files_in(folder: &Path, extension: &str) -> io::Result<Vec<PathBuf>> {
 
 fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
-}
-
-pub fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
-    let size = file.metadata()?.len();
-    bounded(file, size)
-}
-
-/// Reads a class file or a manifest of this size.
-pub fn bounded(mut source: impl Read, size: u64) -> io::Result<Vec<u8>> {
-    if size > limits::CLASS_BYTES {
-        return Err(io::Error::other(format!(
-            "it has {size} bytes; the limit is {}",
-            limits::CLASS_BYTES
-        )));
-    }
-    let mut bytes = vec![0; size as usize];
-    source.read_exact(&mut bytes).map(|()| bytes)
 }

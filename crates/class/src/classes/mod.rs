@@ -2,6 +2,7 @@
 
 mod disk;
 mod layout;
+mod read;
 
 use std::fmt;
 use std::hash::BuildHasher;
@@ -21,7 +22,7 @@ pub use layout::is_bundled_jar;
 
 /// An input that cannot be read at all, as opposed to one with faulty classes.
 #[derive(Debug, thiserror::Error)]
-#[error("{}: {problem}", text::escaped(&path.to_string_lossy()))]
+#[error("{}: {problem}", skep_text::terminal::line(&path.to_string_lossy()))]
 pub struct InputError {
     pub path: PathBuf,
     pub problem: String,
@@ -172,8 +173,8 @@ impl<'a> ClassSet<'a> {
             &Origin::Jar { jar, position } => {
                 self.jars[jar as usize].1.entry(position as usize).read()
             }
-            Origin::File(path) => Ok(disk::read(path)?),
-            Origin::Memory(bytes) => Ok(disk::bounded(*bytes, bytes.len() as u64)?),
+            Origin::File(path) => Ok(read::read(path)?),
+            Origin::Memory(bytes) => Ok(read::bounded(*bytes, bytes.len() as u64)?),
         }
     }
 
@@ -218,5 +219,5 @@ fn escapes(path: &[u8]) -> bool {
 }
 
 fn label(path: &Path) -> String {
-    text::escaped(&path.to_string_lossy()).into_owned()
+    skep_text::terminal::line(&path.to_string_lossy()).into_owned()
 }

@@ -1,9 +1,9 @@
 //! The `Code` attribute, and its instructions (JVMS 4.7.3 and 6.5).
 
-use super::ClassFile;
 use super::attributes::Attribute;
 use super::op::*;
 use super::reader::{Reader, rows, u2, u4};
+use super::{ClassFile, Member};
 
 /// The body of a method. Its tables are well formed; its instructions may not be.
 #[derive(Clone, Copy)]
@@ -69,6 +69,12 @@ const PLAIN: [(u8, u8); 256] = {
     }
     plain
 };
+
+impl ClassFile {
+    pub fn code(&self, method: &Member) -> Option<Code<'_>> {
+        (method.code != 0).then(|| Code::new(self, method.code as usize))
+    }
+}
 
 impl<'a> Code<'a> {
     pub(super) fn new(file: &'a ClassFile, offset: usize) -> Self {

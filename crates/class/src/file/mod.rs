@@ -19,7 +19,6 @@ use std::ops::Range;
 
 use crate::error::{Error, Place};
 use crate::text;
-use code::Code;
 pub use members::{Key, Member, Members};
 use pool::{Pool, Slot};
 use reader::{u2, u2s};
@@ -121,10 +120,6 @@ impl ClassFile {
     /// The name and descriptor of one of this class's members.
     pub fn signature(&self, member: &Member) -> (&[u8], &[u8]) {
         (self.pool().text(member.name), self.pool().text(member.descriptor))
-    }
-
-    pub fn code(&self, method: &Member) -> Option<Code<'_>> {
-        (method.code != 0).then(|| Code::new(self, method.code as usize))
     }
 
     /// The method handle and the arguments of an entry of `BootstrapMethods`.

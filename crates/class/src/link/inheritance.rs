@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use foldhash::HashSet;
 
 use super::Linker;
+use super::linker::Inheritance;
 use super::reference::{Access, Reference, Via};
 use super::scan::Scanner;
 use crate::error::{Error, ErrorKind::AbstractMethodError};
@@ -23,16 +24,6 @@ static HOOKS: LazyLock<[Key; 4]> = LazyLock::new(|| {
         Key::new(b"writeReplace", b"()Ljava/lang/Object;"),
     ]
 });
-
-/// How a class keeps the promises that it adds to those of its superclass.
-#[derive(Default)]
-pub(super) struct Inheritance<'a> {
-    /// The abstract methods that nothing implements yet.
-    open: Vec<Declared<'a>>,
-    /// Methods from outside the input that implement an interface which their class knows nothing
-    /// of. A call through the interface reaches them without ever naming them.
-    lent: Vec<Declared<'a>>,
-}
 
 impl<'a> Linker<'_, 'a> {
     fn inheritance(&self, class: Class<'a>) -> &Inheritance<'a> {

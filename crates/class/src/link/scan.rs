@@ -6,43 +6,17 @@ use foldhash::HashSet;
 
 use super::Linker;
 use super::reference::{Access, Reference, Referrer, Via};
+use super::site::{Scan, Site};
 use crate::capability::Capability;
-use crate::error::{Error, ErrorKind};
+use crate::error::ErrorKind;
 use crate::file::code::{Code, Instruction};
 use crate::file::op::*;
 use crate::file::pool::{MemberRef, Pool, handle, tag};
 use crate::file::{descriptor, flags};
 use crate::limits;
 use crate::namespace::{Class, Declared, Selection};
-
-#[derive(Default)]
-pub struct Scan<'a> {
-    pub references: Vec<Reference<'a>>,
-    /// Those of the class as a whole, and then of each method in turn.
-    sites: Vec<Site>,
-    /// Where each method's sites start.
-    methods: Vec<u32>,
-    /// What is wrong with the class as a whole.
-    pub problems: Vec<Error>,
-    /// Each lambda that lacks a method of its interface, with that interface and method.
-    pub incomplete: Vec<(Site, Class<'a>, Declared<'a>)>,
-    /// The methods that the JDK may call on an object of the class.
-    pub callbacks: Vec<Declared<'a>>,
-    /// Whether any reference has a problem, and whether any has a capability. Few classes do.
-    pub has_failing: bool,
-    pub has_capable: bool,
-}
-
-/// The default is the class as a whole.
-#[derive(Clone, Copy, Default)]
-pub struct Site {
-    /// Its place in [`Scan::references`].
-    pub reference: u32,
-    pub method: Option<u16>,
-    pub offset: Option<u16>,
-    /// Whether a handler here expects linking to fail, as around an optional dependency.
-    pub guarded: bool,
-}
+use crate::namespace::{ClassId, Layer};
+use rayon::prelude::*;
 
 pub(super) struct Scanner<'l, 'a> {
     pub linker: &'l Linker<'l, 'a>,
@@ -65,6 +39,30 @@ pub(super) struct Scanner<'l, 'a> {
 enum Followed {
     Constant(u16),
     Bootstrap(u16),
+}
+
+impl<'a> Linker<'_, 'a> {
+    /// Links and scans those of these classes that are not yet, on all cores if they are many.
+    pub fn prepare(&self, classes: impl Iterator<Item = ClassId>) {
+        const PARALLEL_FROM_CLASSES: usize = 8;
+        let is_due =
+            |&id: &ClassId| id.layer != Layer::Platform && self.scans.get(id).get().is_none();
+        let mut due: Vec<_> = classes.filter(is_due).collect();
+        // A set lists a jar's entries last to first, and reading is faster in the file's order.
+        due.sort_unstable_by(|a, b| b.cmp(a));
+        due.dedup();
+        if due.len() >= PARALLEL_FROM_CLASSES {
+            due.into_par_iter().for_each(|id| {
+                _ = self.namespace.link(id);
+                _ = self.namespace.parsed(id).map(|class| self.scan(class));
+            });
+        }
+    }
+
+    /// What a class refers to, and where.
+    pub fn scan(&self, class: Class<'a>) -> &Scan<'a> {
+        self.scans.get(class.id).get_or_init(|| Box::new(Scan::of(self, class)))
+    }
 }
 
 impl<'a> Scan<'a> {

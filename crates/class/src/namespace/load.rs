@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use foldhash::HashSet;
 
+use super::Loaded;
 use super::{Class, ClassId, Layer, Namespace};
 use crate::error::ErrorKind::*;
 use crate::error::{Error, Result};
@@ -12,17 +13,6 @@ use crate::file::flags::{FINAL, PRIVATE, PROTECTED, PUBLIC, STATIC};
 use crate::file::{self, CONSTRUCTOR};
 use crate::platform::Exposure;
 use crate::{limits, text};
-
-pub struct Loaded<'a> {
-    class: Class<'a>,
-    superclass: Option<Class<'a>>,
-    interfaces: Box<[Class<'a>]>,
-    /// The longest chain of supertypes.
-    depth: usize,
-    /// At least the number of all its interfaces.
-    interface_bound: usize,
-    all_interfaces: OnceLock<Box<[Class<'a>]>>,
-}
 
 /// The classes that wait for this one to load.
 #[derive(Clone, Copy)]

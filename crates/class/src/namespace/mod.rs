@@ -3,6 +3,7 @@
 //! A type is a [`Class`], not a name: a class of the JDK sees only the JDK, whatever the input
 //! defines. As under `java -cp`, the input and the class path share their run-time packages.
 
+mod link;
 mod load;
 mod resolve;
 
@@ -11,12 +12,10 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use crate::classes::{ClassSet, Role};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::file::{self, ClassFile, Dialect, Key};
 use crate::platform::{Exposure, Platform};
 use crate::table::LazyTable;
-use crate::verify;
-use load::Loaded;
 pub use load::missing;
 pub use resolve::Selection;
 
@@ -153,21 +152,6 @@ impl<'a> Namespace<'a> {
             .map_or_else(|| Ok(self.platform.file(id.index)), |set| set.file(id.index))?;
         Ok(Class { id, file })
     }
-
-    /// Loads and verifies a class and its supertypes. The JDK's classes are trusted, as by the JVM.
-    pub fn link(&self, id: ClassId) -> Result<()> {
-        let class = self.define(id)?;
-        if class.is_platform() {
-            return Ok(());
-        }
-        let link = || {
-            for supertype in self.direct_supertypes(class) {
-                self.link(supertype.id)?;
-            }
-            verify::class(self, class)
-        };
-        self.states.get(id).linked.get_or_init(link).as_ref().copied().map_err(Error::clone)
-    }
 }
 
 impl<'a> Class<'a> {
@@ -256,4 +240,15 @@ impl<T: Default> PerClass<T> {
     pub fn get(&self, id: ClassId) -> &T {
         self.0[id.layer as usize].get(id.index as usize)
     }
+}
+
+pub struct Loaded<'a> {
+    pub(super) class: Class<'a>,
+    pub(super) superclass: Option<Class<'a>>,
+    pub(super) interfaces: Box<[Class<'a>]>,
+    /// The longest chain of supertypes.
+    pub(super) depth: usize,
+    /// At least the number of all its interfaces.
+    pub(super) interface_bound: usize,
+    pub(super) all_interfaces: OnceLock<Box<[Class<'a>]>>,
 }

@@ -3,7 +3,8 @@
 //! It has no jumps, leaves the stack as it found it, and uses only new locals, so every frame of
 //! the method's stack map stays true.
 
-use super::{Job, fit, put};
+use super::bytes::{fit, put};
+use super::job::Job;
 use crate::error::Result;
 use crate::file::op::*;
 use crate::file::pool::{MemberRef, tag};

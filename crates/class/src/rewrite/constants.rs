@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{fit, put};
+use super::bytes::{fit, put};
 use crate::error::Result;
 use crate::file::ClassFile;
 use crate::file::pool::{MemberRef, tag};

@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 
 use super::announce::{self, family, instruction, locals};
-use super::{Job, fit, put, put_sized};
+use super::bytes::{fit, put, put_sized};
+use super::job::Job;
 use crate::error::{ErrorKind::LimitExceeded, Result};
 use crate::file::flags::{INTERFACE, PRIVATE, STATIC, SYNTHETIC};
 use crate::file::op::*;

@@ -15,8 +15,10 @@
 //! ```
 
 mod announce;
+mod bytes;
 mod constants;
 mod handles;
+mod job;
 mod redirect;
 mod relocate;
 
@@ -31,25 +33,12 @@ use crate::file::pool::{MemberRef, tag};
 use crate::file::reader::u4;
 use crate::file::{ClassFile, Dialect, Key, Member, flags};
 use crate::namespace::{Layer, Namespace};
-use crate::pattern::Pattern;
 use crate::text;
+use bytes::{fit, put, put_sized};
 use constants::Constants;
+use job::Job;
+pub use job::{Event, Rewriter};
 pub use redirect::redirect;
-
-/// Calls that are to be announced.
-#[derive(Debug, Clone)]
-pub struct Event {
-    pub name: String,
-    pub method: Pattern,
-    /// Whether the object that an instance method is called on comes before the arguments.
-    pub with_receiver: bool,
-}
-
-pub struct Rewriter {
-    hook_class: Vec<u8>,
-    hook_method: Vec<u8>,
-    events: Vec<Event>,
-}
 
 /// A class of a guest, changed.
 pub struct Rewritten {
@@ -58,16 +47,6 @@ pub struct Rewritten {
     /// What it replaces, since several classes may have that path.
     pub original: Vec<u8>,
     pub bytes: Vec<u8>,
-}
-
-/// The rewriting of one class.
-struct Job<'j, 'n> {
-    rewriter: &'j Rewriter,
-    namespace: Option<&'j Namespace<'n>>,
-    file: &'j ClassFile,
-    /// For each method constant, the events that a call of it is.
-    events: Vec<Vec<&'j Event>>,
-    constants: Constants,
 }
 
 impl Rewriter {
@@ -233,20 +212,4 @@ impl Job<'_, '_> {
         );
         relocate::code(&mut body, code, &insertions, self.file.version).map(|()| Some(body))
     }
-}
-
-/// A count that the format gives two bytes.
-fn fit(count: usize, what: &str) -> Result<u16> {
-    u16::try_from(count)
-        .map_err(|_| LimitExceeded.because(format_args!("with its events, it has too many {what}")))
-}
-
-fn put<const N: usize>(out: &mut Vec<u8>, values: [u16; N]) {
-    out.extend(values.into_iter().flat_map(u16::to_be_bytes));
-}
-
-/// Appends bytes after their length.
-fn put_sized(out: &mut Vec<u8>, bytes: &[u8]) {
-    out.extend((bytes.len() as u32).to_be_bytes());
-    out.extend(bytes);
 }

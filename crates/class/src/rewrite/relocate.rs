@@ -1,6 +1,6 @@
 //! Inserting bytes into code, and moving every offset that refers into it.
 
-use super::{fit, put, put_sized};
+use super::bytes::{fit, put, put_sized};
 use crate::error::ErrorKind::{LimitExceeded, VerifyError};
 use crate::error::Result;
 use crate::file::attributes::Attribute;

@@ -2,8 +2,8 @@
 //!
 //! As in HotSpot, any class is assignable to any interface, and the target loads before the source.
 
-use super::Verifier;
 use super::types::Type;
+use super::verifier::Verifier;
 use crate::error::Result;
 use crate::namespace::Class;
 

@@ -2,25 +2,15 @@
 
 use std::mem;
 
-use super::stack_map::MapFrame;
+use super::span::Span;
 use super::types::Type;
-use super::{Span, Verifier};
+use super::verifier::Verifier;
+use super::verifier::{MapFrame, Scratch};
 use crate::error::ErrorKind::{ClassFormatError, VerifyError};
 use crate::error::{Error, Result};
 use crate::file::attributes::Attribute;
 use crate::file::op::{ASTORE, ISTORE};
 use crate::file::reader::rows;
-
-/// What the checker knows of the current method. The buffers serve every method of a class.
-#[derive(Default)]
-pub struct Scratch {
-    frames: Vec<MapFrame>,
-    caught: Vec<Type>,
-    /// The target and the catch type of each handler that covers the current instruction.
-    active: Vec<(usize, Type)>,
-    /// The next offset at which that changes.
-    active_until: usize,
-}
 
 impl Verifier<'_, '_> {
     pub(super) fn check(&mut self) -> Result<()> {

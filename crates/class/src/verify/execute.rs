@@ -2,8 +2,8 @@
 //!
 //! Its operands have been checked already. Jumps are left to the caller.
 
-use super::Verifier;
 use super::types::Type;
+use super::verifier::Verifier;
 use crate::error::{ErrorKind::VerifyError, Result};
 use crate::file::code::Instruction;
 use crate::file::descriptor::PRIMITIVES;

@@ -3,39 +3,13 @@
 //! HotSpot keeps a frame for every instruction and sweeps the code until none changes. Its merge
 //! is not quite a lattice's, and merging loads classes, so this does the same in the same order.
 
-use super::subroutine::{Calls, Subroutines};
+use super::flow::{Calls, Flow, Point, State};
+use super::span::Span;
 use super::types::Type;
-use super::{Span, Verifier};
+use super::verifier::Verifier;
 use crate::error::{ErrorKind::VerifyError, Result};
-use crate::file::code::{Handler, Instruction};
+use crate::file::code::Instruction;
 use crate::file::op::*;
-
-/// The frame before an instruction. Its types are in [`Verifier::stored`].
-#[derive(Clone, Default)]
-pub struct State {
-    pub locals: Span,
-    pub stack: Span,
-    pub this_uninitialised: bool,
-    /// Whether `this()` or `super()` may have thrown, after which the method must not return.
-    pub doomed: bool,
-    pub subroutines: Subroutines,
-}
-
-pub struct Point {
-    pub instruction: Instruction,
-    pub state: Option<State>,
-    pub changed: bool,
-}
-
-/// What inference knows of the current method.
-pub struct Flow {
-    pub points: Vec<Point>,
-    pub calls: Calls,
-    /// Each handler, and its stack.
-    handlers: Vec<(Handler, Span)>,
-    /// What the verifier's own frame holds, to save copying it.
-    current_locals: Span,
-}
 
 impl Verifier<'_, '_> {
     pub(super) fn infer(&mut self) -> Result<()> {

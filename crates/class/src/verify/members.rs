@@ -1,8 +1,9 @@
 //! Instructions on fields and methods, with the rule for protected members (JVMS 4.10.1.8).
 
 use super::execute::{OPERAND, underflow};
+use super::span::Span;
 use super::types::Type;
-use super::{Span, Verifier};
+use super::verifier::Verifier;
 use crate::error::{ErrorKind::VerifyError, Result};
 use crate::file::flags::PROTECTED;
 use crate::file::op::*;

@@ -1,6 +1,6 @@
 //! The static constraints on an instruction (JVMS 4.9.1): what holds whatever the types are.
 
-use super::Verifier;
+use super::verifier::Verifier;
 use crate::error::{ErrorKind::VerifyError, Result};
 use crate::file::CONSTRUCTOR;
 use crate::file::code::{Instruction, switch_table};

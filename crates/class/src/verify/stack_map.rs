@@ -1,20 +1,13 @@
 //! Reading `StackMapTable` (JVMS 4.7.4).
 
+use super::span::Span;
 use super::types::Type;
-use super::{Span, Verifier};
+use super::verifier::MapFrame;
+use super::verifier::Verifier;
 use crate::error::ErrorKind::{ClassFormatError, VerifyError};
 use crate::error::Result;
 use crate::file::pool::tag;
 use crate::file::reader::Reader;
-
-/// A frame of the stack map. Its types are in [`Verifier::stored`].
-#[derive(Clone, Copy)]
-pub struct MapFrame {
-    pub offset: usize,
-    pub locals: Span,
-    pub stack: Span,
-    pub this_uninitialised: bool,
-}
 
 impl Verifier<'_, '_> {
     /// Appends the frames of a stack map, given the frame in which the method starts.

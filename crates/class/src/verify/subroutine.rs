@@ -2,62 +2,13 @@
 //!
 //! A subroutine returns to each caller that caller's own types for the locals it left alone.
 
-use std::rc::Rc;
-
-use foldhash::HashMap;
-
-use super::infer::{Flow, State};
+use super::flow::{Flow, State, Subroutine, Subroutines};
+use super::span::Span;
 use super::types::Type;
-use super::{Span, Verifier};
+use super::verifier::Verifier;
 use crate::error::{ErrorKind::VerifyError, Result};
 use crate::file::code::Instruction;
 use crate::file::op::*;
-
-/// The subroutines that an instruction runs inside, outermost first.
-#[derive(Clone, Default)]
-pub struct Subroutines(Option<Rc<[Subroutine]>>);
-
-#[derive(Clone, PartialEq)]
-struct Subroutine {
-    entry: usize,
-    /// A bit for each local that has been read or written since the entry.
-    touched: Vec<u32>,
-}
-
-/// The `jsr` instructions of a method, by their numbers.
-#[derive(Default)]
-pub struct Calls {
-    by_entry: HashMap<usize, Vec<usize>>,
-    /// The one `ret` that returns to each.
-    returns: HashMap<usize, usize>,
-}
-
-impl Calls {
-    pub fn add(&mut self, entry: usize, jsr: usize) {
-        self.by_entry.entry(entry).or_default().push(jsr);
-    }
-
-    pub fn return_to(&self, jsr: usize) -> Option<usize> {
-        self.returns.get(&jsr).copied()
-    }
-}
-
-impl Subroutines {
-    /// Whether the two are one value. An unchanged list is never copied.
-    pub fn is(&self, other: &Subroutines) -> bool {
-        self.0.as_ref().map(Rc::as_ptr) == other.0.as_ref().map(Rc::as_ptr)
-    }
-
-    fn list(&self) -> &[Subroutine] {
-        self.0.as_deref().unwrap_or_default()
-    }
-}
-
-impl Subroutine {
-    fn has_touched(&self, local: usize) -> bool {
-        self.touched[local / 32] & 1 << (local % 32) != 0
-    }
-}
 
 impl Verifier<'_, '_> {
     /// The subroutines after an instruction that left these `locals`.

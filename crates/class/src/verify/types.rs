@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::Span;
+use super::span::Span;
 use crate::file::pool::Pool;
 use crate::file::{OBJECT, descriptor};
 use crate::namespace::Class;

@@ -1,6 +1,7 @@
 //! `skep check`.
 
 mod sarif;
+mod sources;
 mod text;
 
 use std::error::Error;
@@ -39,6 +40,9 @@ pub struct Args {
     /// Print SARIF 2.1.0, for code scanning
     #[arg(long, group = "format")]
     sarif: bool,
+    /// For SARIF: where the sources are, if a search of the git repository cannot tell
+    #[arg(long, value_name = "DIR", requires = "sarif")]
+    source_root: Vec<PathBuf>,
     /// Jars, wars, folders of classes or class files; each is judged on its own
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
@@ -113,7 +117,8 @@ impl Session {
             serde_json::to_writer(&mut self.out, &reports).map_err(io::Error::from)?;
             writeln!(self.out, "}}")?;
         } else if args.sarif {
-            writeln!(self.out, "{}", sarif::log(&reports, &self.unread))?;
+            let mut sources = sources::Sources::new(&args.inputs[0], args.source_root)?;
+            writeln!(self.out, "{}", sarif::log(&reports, &self.unread, &mut sources))?;
         }
         Ok(self.out.flush()?)
     }

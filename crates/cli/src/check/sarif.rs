@@ -1,106 +1,98 @@
-//! Reports as a SARIF 2.1.0 log.
+//! Reports as the findings of a SARIF log.
 
-use std::collections::BTreeSet;
+use std::path::Path;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-use skep_class::check::{Category, Finding, Report, Use};
+use skep_class::check::{Category, Finding, Report, Severity, Use};
 use skep_class::{InputError, Place};
+use skep_text::sarif::{self, Location, Log, Rule};
 
-const NOT_IN_PATH: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'!').remove(b'$');
+use super::sources::Sources;
 
-pub fn log(reports: &[Report], unread: &[InputError]) -> Value {
-    let findings = reports.iter().flat_map(|report| &report.findings).map(finding);
-    let uses = reports.iter().flat_map(|report| &report.capabilities).map(capability);
-    let results: Vec<_> = findings.chain(uses).collect();
-    let rules: BTreeSet<_> =
-        results.iter().filter_map(|result| result["ruleId"].as_str()).collect();
-    let rules: Vec<_> = rules.into_iter().map(|id| json!({"id": id})).collect();
-    let failures = unread
-        .iter()
-        .map(|error| json!({"level": "error", "message": message(&error.to_string())}));
-    let spots = reports.iter().flat_map(|report| {
-        report.blind_spots.iter().map(|spot| format!("{}: {spot}", report.input))
-    });
-    let notes: Vec<_> = failures
-        .chain(spots.map(|spot| json!({"level": "note", "message": message(&spot)})))
-        .collect();
-    json!({
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{
-            "tool": {"driver": {"name": "skep", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
-            "invocations": [{"executionSuccessful": unread.is_empty(), "toolExecutionNotifications": notes}],
-            "results": results,
-        }],
-    })
+pub fn log(reports: &[Report], unread: &[InputError], sources: &mut Sources) -> Value {
+    let mut log = Log::new(&sources.root);
+    unread.iter().for_each(|error| log.fail(&error.to_string()));
+    for report in reports {
+        let mut writer = Writer { sources, input: report.input.as_ref() };
+        report.findings.iter().for_each(|finding| log.add(writer.finding(finding)));
+        report.capabilities.iter().for_each(|used| log.add(writer.capability(used)));
+        report.blind_spots.iter().for_each(|spot| log.note(&format!("{}: {spot}", report.input)));
+    }
+    if let Some(first) = sources.unknown.first() {
+        let count = sources.unknown.len();
+        log.note(&format!(
+            "cannot tell where {count} sources are, such as {first:?}; name their folder with --source-root"
+        ));
+    }
+    log.into_json()
 }
 
-fn finding(finding: &Finding) -> Value {
-    let rule = match finding.category {
-        Category::Duplicate => "DuplicateEntry".into(),
-        _ => finding.error.kind.to_string(),
-    };
-    let path: Vec<_> = finding.path.iter().chain([&finding.error.place]).collect();
-    let text = format!("{}: {}", finding.error.place, finding.error.message);
-    let mut result = result(&rule, json!(finding.severity), &text, &finding.file, &path);
-    result["properties"] = json!({"reachable": finding.reachable, "category": finding.category});
-    result["occurrenceCount"] = finding.count.into();
-    result
+struct Writer<'a> {
+    sources: &'a mut Sources,
+    input: &'a Path,
 }
 
-fn capability(used: &Use) -> Value {
-    let text = format!("{}: uses {}", used.capability, used.method);
-    let path: Vec<_> = used.path.iter().collect();
-    let mut result =
-        result(&format!("capability/{}", used.capability), "note".into(), &text, &used.file, &path);
-    result["properties"] = json!({"reachable": used.reachable});
-    result["occurrenceCount"] = used.count.into();
-    result
-}
-
-/// The last place of `path` is in `file`.
-fn result(rule: &str, level: Value, text: &str, file: &str, path: &[&Place]) -> Value {
-    let mut here = path.last().map_or_else(|| json!({}), |place| location(place));
-    let holder = json!({"artifactLocation": artifact(file)});
-    let related = match here.get("physicalLocation") {
-        Some(_) => vec![json!({"physicalLocation": holder})],
-        None => {
-            here["physicalLocation"] = holder;
-            Vec::new()
+impl Writer<'_> {
+    fn finding(&mut self, finding: &Finding) -> sarif::Finding {
+        let error = &finding.error;
+        let rule = match finding.category {
+            Category::Duplicate => Rule {
+                id: "DuplicateEntry".into(),
+                description: "A class is there more than once.",
+                help: "Remove all but one copy, since tools differ in which they take.",
+            },
+            _ => {
+                let (description, help) = error.kind.explanation();
+                Rule { id: error.kind.to_string(), description, help }
+            }
+        };
+        let path: Vec<_> = finding.path.iter().chain([&error.place]).collect();
+        sarif::Finding {
+            level: if finding.severity == Severity::Error { "error" } else { "warning" },
+            count: finding.count,
+            properties: json!({"reachable": finding.reachable, "category": finding.category}),
+            ..self.note(rule, format!("{}: {}", error.place, error.message), &finding.file, &path)
         }
-    };
-    let mut result = json!({"ruleId": rule, "level": level, "message": message(text), "locations": [here], "relatedLocations": related});
-    if path.len() > 1 {
-        let steps: Vec<_> = path.iter().map(|place| json!({"location": location(place)})).collect();
-        result["codeFlows"] = json!([{"threadFlows": [{"locations": steps}]}]);
     }
-    result
-}
 
-/// Points at the source, relative to its root, where the class says what that is.
-fn location(place: &Place) -> Value {
-    let (name, kind) = match &place.method {
-        Some(method) => (format!("{}.{method}", place.class), "function"),
-        None => (place.class.clone(), "type"),
-    };
-    let mut location = json!({"logicalLocations": [{"fullyQualifiedName": name, "kind": kind}]});
-    if let (Some(source), Some(line @ 1..)) = (&place.source, place.line) {
+    fn capability(&mut self, used: &Use) -> sarif::Finding {
+        let rule = Rule {
+            id: format!("capability/{}", used.capability),
+            description: used.capability.description(),
+            help: "If the code should not do this, remove the call, or refuse it with `skep run --deny`.",
+        };
+        let message = format!("{}: uses {}", used.capability, used.method);
+        sarif::Finding {
+            count: used.count,
+            properties: json!({"reachable": used.reachable}),
+            ..self.note(rule, message, &used.file, &Vec::from_iter(&used.path))
+        }
+    }
+
+    /// The last place of `path` is in `file`, a class file or an entry of a jar.
+    fn note(&mut self, rule: Rule, message: String, file: &str, path: &[&Place]) -> sarif::Finding {
+        let mut steps: Vec<_> = path.iter().map(|place| self.location(place)).collect();
+        let mut location = steps.last().cloned().unwrap_or_default();
+        let holder = Location { file: Some(file.into()), ..Location::default() };
+        let related = location.file.is_some().then_some(holder);
+        // Only the jar is a file that a repository can have.
+        location.file.get_or_insert_with(|| file.split("!/").next().unwrap_or(file).into());
+        steps.retain(|_| path.len() > 1);
+        let (level, properties) = ("note", json!({}));
+        sarif::Finding { rule, level, message, location, related, steps, count: 1, properties }
+    }
+
+    /// Points at the source, where the class says what that is.
+    fn location(&mut self, place: &Place) -> Location {
+        let name = match &place.method {
+            Some(method) => (format!("{}.{method}", place.class), "function"),
+            None => (place.class.clone(), "type"),
+        };
         let package = &place.class[..place.class.rfind('.').map_or(0, |dot| dot + 1)];
-        let file = artifact(&(package.replace('.', "/") + source));
-        location["physicalLocation"] =
-            json!({"artifactLocation": file, "region": {"startLine": line}});
+        let source = place.source.as_ref().filter(|name| !name.contains('/'));
+        let source = source.map(|name| package.replace('.', "/") + name);
+        let file = source.and_then(|source| self.sources.find(source.as_ref(), self.input));
+        let line = place.line.filter(|_| file.is_some()).map(usize::from);
+        Location { file, line, name: Some(name), message: None }
     }
-    location
-}
-
-fn artifact(path: &str) -> Value {
-    let scheme = if path.starts_with('/') { "file://" } else { "" };
-    json!({"uri": format!("{scheme}{}", utf8_percent_encode(path, NOT_IN_PATH))})
-}
-
-/// In a SARIF message, `[text](target)` is a link.
-fn message(text: &str) -> Value {
-    json!({"text": text.replace("](", "] (")})
 }

@@ -36,10 +36,10 @@ pub struct Args {
     #[arg(long)]
     secure: bool,
     /// Forget a session that is unused for this long
-    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = skep_text::units::duration)]
     idle: Duration,
     /// How long the application may take to begin a response
-    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = skep_text::units::duration)]
     timeout: Duration,
     /// How many sessions to keep
     #[arg(long, value_name = "N", default_value_t = Settings::default().max_sessions)]

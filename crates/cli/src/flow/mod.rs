@@ -8,6 +8,7 @@ use std::process::ExitCode;
 
 use skep_flow::report::Severity;
 use skep_flow::{Back, Error, Options, Project, Registry, Result, Specs};
+use skep_text::sarif;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,6 +45,9 @@ struct CheckArgs {
     /// Print the report as SARIF
     #[arg(long, conflicts_with = "json")]
     sarif: bool,
+    /// For SARIF: the folder that paths start from [default: the git repository's root, else here]
+    #[arg(long, value_name = "DIR", requires = "sarif")]
+    source_root: Option<PathBuf>,
     /// Exit with 1 for warnings too
     #[arg(long)]
     strict: bool,
@@ -100,7 +104,12 @@ fn check(args: CheckArgs) -> Result<ExitCode> {
     std::mem::forget(project);
     let text = match (args.json, args.sarif) {
         (true, _) => serde_json::to_string(&report).map_err(|e| Error::new(e.to_string()))? + "\n",
-        (_, true) => format!("{}\n", report.sarif()),
+        (_, true) => {
+            let first =
+                args.flows.files.iter().chain(args.flows.named.iter().map(|it| &it.1)).next();
+            let root = args.source_root.or_else(|| sarif::repository_of(first?));
+            format!("{}\n", report.sarif(&root.unwrap_or(".".into())))
+        }
         _ => report.to_string(),
     };
     print(&text, report.passes(if args.strict { Severity::Warning } else { Severity::Error }))

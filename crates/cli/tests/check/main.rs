@@ -8,6 +8,7 @@ mod archives;
 mod forge;
 mod link;
 mod reach;
+mod sarif;
 mod verdicts;
 
 use serde_json::Value;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
-use super::{Entry, Fate, Outcome, combine, lost};
+use super::entry::{Entry, Fate, Outcome, combine, lost};
 use crate::document::GrantTable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,5 +1,6 @@
 //! Imports a SecurityManager policy. A permission is kept, narrowed or left out, never widened.
 
+mod entry;
 mod files;
 mod sockets;
 mod syntax;
@@ -10,7 +11,10 @@ use std::path::{Path, PathBuf};
 
 use crate::PolicyError;
 use crate::document::{Document, GrantTable};
-use crate::file::{printable, read_text};
+use crate::files::read_text;
+pub use entry::Fate;
+use entry::{Entry, Outcome, lost};
+use skep_text::terminal;
 
 /// What the JVM that read the policy would have known.
 #[derive(Clone, Debug, Default)]
@@ -37,15 +41,6 @@ pub struct Finding {
     pub permission: String,
     pub fate: Fate,
     pub reason: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fate {
-    Kept,
-    Narrowed,
-    NotExpressible,
-    /// Granted to another code base than the one asked for.
-    OtherCode,
 }
 
 impl Import {
@@ -86,15 +81,6 @@ impl Import {
     }
 }
 
-type Outcome = (Fate, String);
-
-/// A permission that applies, with its properties expanded.
-struct Entry {
-    class: String,
-    name: String,
-    actions: Vec<String>,
-}
-
 /// What the permissions allow together, since one may complete another.
 struct Held {
     files: files::Actions,
@@ -109,12 +95,6 @@ impl Held {
             accepts_from_loopback: of_class("java.net.SocketPermission")
                 .any(sockets::accepts_from_loopback),
         }
-    }
-}
-
-impl Entry {
-    fn allows(&self, action: &str) -> bool {
-        self.actions.iter().any(|own| own == action)
     }
 }
 
@@ -164,26 +144,6 @@ fn runtime(name: &str, grants: &mut GrantTable) -> Outcome {
 
 fn inside_the_cell() -> Outcome {
     (Fate::Kept, "it acts only inside the cell, and needs no grant".into())
-}
-
-fn lost(reason: impl Into<String>) -> Outcome {
-    (Fate::NotExpressible, reason.into())
-}
-
-/// The outcome of a permission with several actions: kept or lost only if each of them is.
-fn combine(outcomes: Vec<Outcome>) -> Outcome {
-    let fate = match outcomes.first() {
-        None => return lost("it names no action that a grant stands for"),
-        Some((first, _)) if outcomes.iter().all(|(fate, _)| fate == first) => *first,
-        Some(_) => Fate::Narrowed,
-    };
-    let mut reasons: Vec<_> = outcomes
-        .into_iter()
-        .map(|(_, reason)| reason)
-        .filter(|reason| !reason.is_empty())
-        .collect();
-    reasons.dedup();
-    (fate, reasons.join("; "))
 }
 
 impl Context {
@@ -322,21 +282,10 @@ impl GrantTable {
     }
 }
 
-impl fmt::Display for Fate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Kept => "kept",
-            Self::Narrowed => "narrowed",
-            Self::NotExpressible => "not expressible",
-            Self::OtherCode => "for other code",
-        })
-    }
-}
-
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { line, permission, fate, reason } = self;
         let reason = if reason.is_empty() { String::new() } else { format!(" ({reason})") };
-        f.write_str(&printable(&format!("line {line}: {fate}: {permission}{reason}")))
+        f.write_str(&terminal::line(&format!("line {line}: {fate}: {permission}{reason}")))
     }
 }

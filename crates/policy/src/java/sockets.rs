@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
-use super::{Entry, Fate, Outcome, combine, lost};
+use super::entry::{Entry, Fate, Outcome, combine, lost};
 use crate::document::GrantTable;
 use crate::net::{self, Host, Listen, NetGrant};
 

@@ -100,7 +100,7 @@ pub(super) fn claim(
 fn paths(entries: &mut Vec<String>, folder: &Path) -> Result<Vec<PathBuf>, String> {
     let path = |entry: String| match entry.contains('*') {
         true => Err(format!("{entry:?} is a pattern; name the files or their folder")),
-        false => Ok(real_path(&crate::file::locate(&entry, folder)?)),
+        false => Ok(real_path(&crate::files::locate(&entry, folder)?)),
     };
     entries.drain(..).map(path).collect()
 }

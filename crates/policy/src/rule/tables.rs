@@ -7,8 +7,9 @@ use skep_logic::{Action, Claim, Predicate, Rule, Source, Type};
 use toml::Spanned;
 
 use super::{Call, Rules, collection};
-use crate::document::{count, list, size};
-use crate::file::{line_at, locate, read_text};
+use crate::files::{locate, read_text};
+use crate::values::{count, list, size};
+use skep_text::decode::line_at;
 
 /// A table, and the line on which it starts.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -1,11 +1,12 @@
 //! Reading a policy from a file, and saying where the file is wrong.
 
 use std::ffi::OsString;
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs};
 
 use crate::document::{DenyTable, Document, GrantTable};
+use crate::error::PolicyError;
+use crate::files::{locate, read_text};
 use crate::rule::Rules;
 use crate::rule::tables::Placed;
 use crate::{Deny, Grants, Policy, java};
@@ -17,15 +18,6 @@ pub struct Loaded {
     /// The permissions of a Java policy that were narrowed or left out.
     pub losses: Vec<java::Finding>,
 }
-
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub struct PolicyError {
-    pub file: PathBuf,
-    pub line: Option<usize>,
-    pub message: String,
-}
-
-const LARGEST_FILE: u64 = 4 << 20;
 
 impl Policy {
     /// Reads a TOML policy, or a SecurityManager policy if the name ends in `.policy`.
@@ -164,69 +156,6 @@ impl Document {
             files,
         })
     }
-}
-
-impl PolicyError {
-    /// Says where a TOML file is wrong, and names a character there that looks like another.
-    pub fn of_toml(file: &Path, text: &str, error: &toml::de::Error) -> Self {
-        const LOOK_ALIKES: [(&str, &str); 2] = [
-            ("\u{a0}\u{202f}", "; this line has a no-break space"),
-            ("“”„‘’", "; this line has curly quotes"),
-        ];
-        let line = error.span().map(|span| line_at(text, span.start));
-        let spelt = line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default();
-        let found = LOOK_ALIKES.iter().find(|(marks, _)| marks.chars().any(|c| spelt.contains(c)));
-        let hint = found.map_or("", |(_, hint)| hint);
-        Self { file: file.into(), line, message: format!("{}{hint}", error.message()) }
-    }
-
-    pub(crate) fn new(file: &Path, message: impl fmt::Display) -> Self {
-        Self { file: file.into(), line: None, message: message.to_string() }
-    }
-}
-
-impl fmt::Display for PolicyError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        f.write_str(&printable(&format!("{}{line}: {}", self.file.display(), self.message)))
-    }
-}
-
-/// Escapes what would steer a terminal or end a line.
-pub(crate) fn printable(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
-        .collect()
-}
-
-pub(crate) fn read_text(file: &Path) -> Result<String, PolicyError> {
-    let mut bytes = Vec::new();
-    fs::File::open(file)
-        .and_then(|opened| opened.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-        .map_err(|error| PolicyError::new(file, format!("cannot read the policy: {error}")))?;
-    if bytes.len() as u64 > LARGEST_FILE {
-        return Err(PolicyError::new(
-            file,
-            format!("a policy holds at most {} MiB", LARGEST_FILE >> 20),
-        ));
-    }
-    let text = String::from_utf8(bytes)
-        .map_err(|_| PolicyError::new(file, "the policy is not UTF-8; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').into())
-}
-
-pub(crate) fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
-}
-
-pub(crate) fn locate(entry: &str, folder: &Path) -> Result<PathBuf, String> {
-    let path = match Path::new(entry).strip_prefix("~") {
-        Ok(rest) => std::env::home_dir()
-            .ok_or(format!("{entry:?} needs a home folder; set HOME"))?
-            .join(rest),
-        Err(_) => folder.join(entry),
-    };
-    Ok(path.components().collect())
 }
 
 /// The regular files directly in a folder. A link is left out, since it could lead anywhere.
