@@ -4,8 +4,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-#[path = "src/javac.rs"]
-mod javac;
 #[allow(dead_code)]
 #[path = "src/pack.rs"]
 mod pack;
@@ -22,7 +20,9 @@ fn main() {
     println!("cargo::rerun-if-changed={}", wire.display());
     let wire = files(&wire).into_iter().map(|file| file.display().to_string());
     build(&java.join("plugin"), wire.chain([inline()]), false);
-    build(&java.join("compiler"), javac::exports().chain([inline()]), false);
+    let exports = ["api", "code", "comp", "file", "main", "parser", "tree", "util"]
+        .map(|name| format!("--add-exports=jdk.compiler/com.sun.tools.javac.{name}=ALL-UNNAMED"));
+    build(&java.join("compiler"), exports.into_iter().chain([inline()]), false);
     build(&java.join("protocol"), [inline()], false);
     build(&java.join("samples"), [], true);
     build_tester(java);

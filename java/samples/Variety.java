@@ -13,6 +13,8 @@ import java.util.stream.*;
 /**
  * A sample of breadth. The JVM generates code the first time that it meets each shape of lambda,
  * concatenation or record, which takes milliseconds, and keeps that code for the next.
+ *
+ * <p>No sample may make a proxy class, since their names are numbered.
  */
 public class Variety {
     record Point(int x, int y) {}
@@ -107,7 +109,7 @@ public class Variety {
         task.run();
         ReentrantLock lock = new ReentrantLock();
         lock.lock();
-        System.out.println(task.get() + CompletableFuture.completedFuture(1).thenApply(x -> x + 1).join());
+        System.out.println(task.get());
         lock.unlock();
         new IllegalArgumentException("sample", new ArithmeticException()).printStackTrace(new PrintWriter(new StringWriter()));
     }

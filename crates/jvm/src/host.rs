@@ -1,28 +1,27 @@
-//! A JVM's life in a template and its forks, or alone in a cold cell. Both end in [`start`].
+//! A JVM's life in a template and its forks, or alone in a cold cell.
 //!
-//! The process's first thread is never a Java thread, so it is the one that can fork.
+//! The process's first thread is never a Java thread, so it is the one that can fork. A second
+//! thread is the JVM's main thread, which runs the job from the same frame whether warm or cold.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use rustix::rand::{GetRandomFlags, getrandom};
-use rustix::time::{ClockId, clock_gettime};
+use rustix::time::ClockId;
 use skep_jail::template::{Inside, Prime, Revival, Socket, Template};
-use skep_jail::{Error, Failure, Step, sys};
+use skep_jail::{Error, Failure, Note, Step, sys};
 
+use crate::launch::Launch;
 use crate::natives::{self, Finish, INSIDE};
-use crate::vm::{Argument, LAUNCHER, STATE, Thrown, Vm, WARM_UP};
-use crate::{Launch, Role, Spec, channels, hotspot, launch, pack, pages, park};
+use crate::spec::Spec;
+use crate::vm::{Argument, LAUNCHER, STATE, Thrown, Vm};
+use crate::warm_up::{self, cpu_time};
+use crate::{channels, hotspot, identity, pages, park};
 
-const SAMPLES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/samples.pack"));
 /// The main thread's stack holds our frames and its thread-local storage too.
 const OWN_STACK: usize = 64 << 10;
-
-/// A debug build runs each sample of a warm-up only once or twice. Its forks are slower and no
-/// different, and the tests, which start many templates, take a fraction of the time.
-const IS_BRIEF: bool = cfg!(debug_assertions);
 /// A spare that has waited this long is on a machine with time to prepare it further. That takes
 /// more CPU time than all the rest of a short job.
 const LINGERING: Duration = Duration::from_millis(100);
@@ -32,6 +31,17 @@ const CROWDED: Duration = Duration::from_millis(1);
 /// Made before parking, for a fork to read its [`PRIME`] into.
 static BUFFER: Mutex<Option<&'static mut [u8]>> = Mutex::new(None);
 static PRIME: OnceLock<Prime> = OnceLock::new();
+
+/// A JVM in a cell, with its job.
+struct Ready {
+    vm: Vm,
+    job: Launch,
+    /// The working directory, if it is not the one in which the JVM started.
+    directory: Option<String>,
+}
+
+/// What brings the main thread to that point.
+type Start = Box<dyn FnOnce(&Spec) -> io::Result<Ready> + Send>;
 
 /// Runs a template for `spec`. `libs` are its libraries with all that their manifests name.
 pub fn host(template: &Template, spec: Spec, libs: Vec<PathBuf>) -> ! {
@@ -48,41 +58,37 @@ pub fn host(template: &Template, spec: Spec, libs: Vec<PathBuf>) -> ! {
     }
 }
 
+fn cold(template: &Template, spec: Spec) -> io::Result<()> {
+    let inside = template.serve(Revival::NONE);
+    let inside = INSIDE.get_or_init(|| inside);
+    // The JVM starts only after this, when there is a supervisor to carry what it may print.
+    let job = await_first_job(inside)?;
+    inside.note(Note::BOOTING);
+    let start = move |spec: &Spec| {
+        let (vm, _) = boot(spec).inspect_err(|why| eprintln!("{why}")).map_err(io::Error::other)?;
+        inside.limit_threads()?;
+        inside.note(Note::BOOTED);
+        Ok(Ready { vm, job, directory: None })
+    };
+    spawn_main(spec, Box::new(start))
+}
+
 /// Returns in a fork, whose main thread is then waiting for its job.
 fn warm(template: &Template, spec: Spec, libs: Vec<PathBuf>) -> Result<(), Error> {
     let (warmed, is_warm) = mpsc::channel();
-    let keeps_ids = template.has_namespaces;
-    spawn_main(spec, move |spec| {
-        let (vm, first_directory) = (boot(&spec), std::env::current_dir()?);
-        let booted = Instant::now();
-        let vm = vm.and_then(|vm| {
-            warm_up(&vm, &spec, &libs).map_err(|thrown| vm.describe(thrown)).map(|()| vm)
-        });
-        let id_offsets = hotspot::thread_id_offsets().filter(|_| !keeps_ids);
-        let vm = vm.and_then(|vm| match keeps_ids || id_offsets.is_some() {
-            true => Ok(vm),
-            false => Err("this JVM does not tell where it keeps a thread's id".into()),
-        });
-        let _ = warmed.send(vm.as_ref().map(|_| booted).map_err(String::clone));
+    let (keeps_ids, kind) = (template.has_namespaces, spec.warm_up);
+    let start = move |spec: &Spec| {
+        let first_directory = std::env::current_dir()?;
+        let prepared = boot_template(spec, &libs, keeps_ids);
+        let _ = warmed.send(prepared.as_ref().map(|(_, booted)| *booted).map_err(String::clone));
+        // The thread is parked here, and goes on only in a fork.
         INSIDE.wait();
-        let vm = vm.map_err(io::Error::other)?;
-        if let Some([os_thread, id]) = id_offsets {
-            let words =
-                [os_thread, id, rustix::thread::gettid().as_raw_pid().into()].map(Argument::Long);
-            vm.call(STATE, c"setThreadId", c"(JJJ)V", &words)
-                .map_err(|thrown| io::Error::other(vm.describe(thrown)))?;
-        }
-        resume(vm, &spec, &first_directory)
-    })
-    .step("start the JVM's main thread")?;
-    let booted = is_warm
-        .recv()
-        .unwrap_or_else(|_| Err("the JVM's main thread failed".into()))
-        .map_err(Error::Refused)?;
-    await_compilers();
-    if !IS_BRIEF {
-        shed_memory(booted);
-    }
+        resume(prepared.map_err(io::Error::other)?.0, spec, first_directory, keeps_ids)
+    };
+    spawn_main(spec, Box::new(start)).step("start the JVM's main thread")?;
+    let booted = is_warm.recv().unwrap_or_else(|_| Err("the JVM's main thread failed".into()));
+    warm_up::await_idle(kind, booted.map_err(Error::Refused)?);
+
     *BUFFER.lock().unwrap_or_else(PoisonError::into_inner) =
         Some(vec![0; pages::MAX_PRIMER_BYTES + 16].leak());
     let files = park::park_others(template.own_fd())?;
@@ -92,93 +98,53 @@ fn warm(template: &Template, spec: Spec, libs: Vec<PathBuf>) -> Result<(), Error
     park::release();
     if let Prime::Prepare(primer) = PRIME.wait() {
         std::thread::sleep(LINGERING);
-        let (started, before) = (Instant::now(), used(ClockId::ThreadCPUTime));
-        let is_alone = || started.elapsed() < (used(ClockId::ThreadCPUTime) - before) * 2 + CROWDED;
+        let (started, before) = (Instant::now(), cpu_time(ClockId::ThreadCPUTime));
+        let is_alone =
+            || started.elapsed() < (cpu_time(ClockId::ThreadCPUTime) - before) * 2 + CROWDED;
         pages::populate(pages::parts(primer).1, || !natives::has_job() && is_alone());
     }
     Ok(())
 }
 
-fn cold(template: &Template, spec: Spec) -> io::Result<()> {
-    let inside = template.serve(Revival::NONE);
-    let inside = INSIDE.get_or_init(|| inside);
-    inside.socket.send(&Vec::<u8>::new(), &[])?;
-    // The JVM starts only now, when there is a supervisor to carry what it may print.
-    let job = receive_job(inside)?;
-    inside.note(launch::BOOTING);
-    spawn_main(spec, move |spec| {
-        let vm = boot(&spec).inspect_err(|error| eprintln!("{error}")).map_err(io::Error::other)?;
-        inside.limit_threads()?;
-        inside.note(launch::BOOTED);
-        start(vm, &spec, &job, None)
-    })
-}
-
-fn spawn_main(
-    spec: Spec,
-    main: impl FnOnce(Spec) -> io::Result<()> + Send + 'static,
-) -> io::Result<()> {
+fn spawn_main(spec: Spec, start: Start) -> io::Result<()> {
     let thread = std::thread::Builder::new().stack_size(spec.stack().saturating_add(OWN_STACK));
-    thread.spawn(|| main(spec).unwrap_or_else(|_| sys::exit(125))).map(drop)
+    let main = move || {
+        let _ = start(&spec).and_then(|ready| run(ready, &spec));
+        sys::exit(125)
+    };
+    thread.spawn(main).map(drop)
 }
 
-fn boot(spec: &Spec) -> Result<Vm, String> {
+/// Starts the JVM, and says whether its identity hashes are independent of its past.
+fn boot(spec: &Spec) -> Result<(Vm, bool), String> {
     let vm = Vm::create(spec)?;
     set_variable("LC_ALL", None);
-    let role = [Argument::Bytes(spec.role.classes())];
-    let installed =
-        natives::bind(&vm).and_then(|()| vm.call(LAUNCHER, c"install", c"([B)V", &role));
-    installed.map_err(|thrown| vm.describe(thrown))?;
-    Ok(vm)
-}
-
-fn warm_up(vm: &Vm, spec: &Spec, libs: &[PathBuf]) -> Result<(), Thrown> {
-    // What the samples print is of no interest. Errors still reach the keeper.
-    let _ = std::fs::File::options().write(true).open("/dev/null").map(rustix::stdio::dup2_stdout);
-    natives::bind_in_template(vm)?;
-    let _eager = hotspot::Eagerness::begin();
-    if IS_BRIEF {
-        vm.call(WARM_UP, c"beBrief", c"()V", &[])?;
-    }
-    let mut names = Vec::new();
-    // javac reads libraries, and runs none.
-    let libs = libs.iter().filter(|_| spec.role != Role::Compile);
-    libs.for_each(|lib| pack::write(&mut names, &lib.to_string_lossy(), &[]));
-    let rounds = Argument::Long(if IS_BRIEF { 1 } else { spec.role.rounds() });
-    let arguments = [
-        Argument::Text(spec.role.main_class()),
-        rounds,
-        Argument::Bytes(SAMPLES),
-        Argument::Bytes(&names),
-    ];
-    vm.call(WARM_UP, c"warm", c"(Ljava/lang/String;J[B[B)V", &arguments).map(drop)
-}
-
-/// Waits for the JIT's queue to drain, or every fork would compile the same methods again.
-fn await_compilers() {
-    let used = || used(ClockId::ProcessCPUTime);
-    for _ in 0..200 {
-        let before = used();
-        std::thread::sleep(Duration::from_millis(50));
-        if used() - before < Duration::from_micros(500) {
-            return;
+    let install = || {
+        natives::bind(&vm)?;
+        if spec.role.is_compiler() {
+            vm.call(STATE, c"openJavac", c"()V", &[])?;
         }
+        vm.call(LAUNCHER, c"install", c"([B)V", &[Argument::Bytes(spec.role.classes())])?;
+        Ok(())
+    };
+    install().map_err(|thrown| vm.describe(thrown))?;
+    // What a compiler gives does not depend on hashes. A JDK that cannot be bound still runs, cold.
+    let bind = || identity::bind(&vm).map_err(|thrown| vm.clear(thrown)) == Ok(true);
+    let has_own_hashes = spec.role.is_compiler() || bind();
+    Ok((vm, has_own_hashes))
+}
+
+/// Starts the JVM and warms it up. Returns it with the time at which it had started.
+fn boot_template(spec: &Spec, libs: &[PathBuf], keeps_ids: bool) -> Result<(Vm, Instant), String> {
+    let ((vm, has_own_hashes), booted) = (boot(spec)?, Instant::now());
+    if !has_own_hashes {
+        return Err("this JVM's forks would have other identity hashes than a cold start".into());
     }
-}
-
-fn used(clock: ClockId) -> Duration {
-    Duration::try_from(clock_gettime(clock)).unwrap_or_default()
-}
-
-/// HotSpot frees its compilers' scratch memory on a timer. If that is left to the forks, each
-/// copies those pages in order to free them, which costs more than a short job.
-fn shed_memory(booted: Instant) {
-    const PERIOD_MS: u64 = 5000;
-    const SLACK_MS: u64 = 100;
-    let until_next = PERIOD_MS - booted.elapsed().as_millis() as u64 % PERIOD_MS;
-    std::thread::sleep(Duration::from_millis(until_next + SLACK_MS));
-    // SAFETY: it has no precondition.
-    unsafe { libc::malloc_trim(0) };
+    if !keeps_ids && hotspot::thread_id_offsets().is_none() {
+        return Err("this JVM does not tell where it keeps a thread's id".into());
+    }
+    warm_up::run_samples(&vm, spec, libs).map_err(|thrown| vm.describe(thrown))?;
+    Ok((vm, booted))
 }
 
 /// A fork's first steps, while it has one thread. With more, each page that it copies would
@@ -193,53 +159,61 @@ fn revive<const KEEPS_IDS: bool>(keeper: &Socket) -> Result<(), Failure<'static>
 }
 
 /// The main thread's first steps in a fork.
-fn resume(vm: Vm, spec: &Spec, first_directory: &Path) -> io::Result<()> {
+fn resume(vm: Vm, spec: &Spec, first_directory: PathBuf, keeps_ids: bool) -> io::Result<Ready> {
     let inside = INSIDE.wait();
-    let failed = |thrown| io::Error::other(vm.describe(thrown));
+    let failed = |thrown: Thrown| io::Error::other(vm.describe(thrown));
+    if let Some([os_thread, id]) = (!keeps_ids).then(hotspot::thread_id_offsets).flatten() {
+        let words = [os_thread, id, rustix::thread::gettid().as_raw_pid().into()];
+        vm.call(STATE, c"setThreadId", c"(JJJ)V", &words.map(Argument::Long)).map_err(failed)?;
+    }
     inside.limit_threads()?;
-    let mut seeds = [[0; 8]; 2];
-    getrandom(seeds.as_flattened_mut(), GetRandomFlags::empty())?;
-    let seeds = seeds.map(|seed| Argument::Long(i64::from_ne_bytes(seed)));
-    vm.call(STATE, c"reseed", c"(JJ)V", &seeds).map_err(failed)?;
+    reseed(&vm)?;
     let directory = std::env::current_dir()?;
-    let directory = directory.to_str().filter(|_| directory != first_directory);
+    let directory = directory.to_str().filter(|_| directory != first_directory).map(String::from);
     if let Prime::Rehearse = PRIME.wait() {
-        if let Some(directory) = directory {
+        if let Some(directory) = &directory {
             let path = [Argument::Text(directory)];
             vm.call(STATE, c"setWorkingDirectory", c"(Ljava/lang/String;)V", &path)
                 .map_err(failed)?;
         }
-        let arguments = [Argument::Text(spec.role.main_class()), Argument::Bytes(SAMPLES)];
-        let job = vm.call(WARM_UP, c"rehearsal", c"(Ljava/lang/String;[B)[B", &arguments);
-        let job = job.and_then(|job| vm.bytes(job)).map_err(failed)?;
-        let more = || match spec.role {
-            // Its first job is of the usual size already.
-            Role::Compile => Ok(()),
-            _ => {
-                vm.call(WARM_UP, c"rehearseMore", c"(Ljava/lang/String;[B)V", &arguments).map(drop)
-            }
-        };
-        return natives::rehearse(&vm, &job, more).map_err(failed);
+        // This ends the process.
+        warm_up::rehearse(&vm, spec).map_err(failed)?;
     }
-    inside.socket.send(&Vec::<u8>::new(), &[])?;
-    let job = receive_job(inside)?;
-    start(vm, spec, &job, directory)
+    Ok(Ready { job: await_first_job(inside)?, vm, directory })
 }
 
-fn receive_job(inside: &Inside) -> io::Result<Launch> {
+/// Gives this fork random numbers of its own.
+fn reseed(vm: &Vm) -> io::Result<()> {
+    let mut seeds = [[0; 8]; 2];
+    getrandom(seeds.as_flattened_mut(), GetRandomFlags::empty())?;
+    let seeds = seeds.map(|seed| Argument::Long(i64::from_ne_bytes(seed)));
+    let reseeded = vm.call(STATE, c"reseed", c"(JJ)V", &seeds);
+    reseeded.map(drop).map_err(|thrown| io::Error::other(vm.describe(thrown)))
+}
+
+/// Tells the keeper that the cell is prepared, and waits for a supervisor.
+fn await_first_job(inside: &Inside) -> io::Result<Launch> {
+    inside.socket.send(&Vec::<u8>::new(), &[])?;
     let (job, descriptors) = inside.socket.receive::<Launch>()?;
     channels::join(&job.channels, descriptors)?;
     Ok(job)
 }
 
-/// `directory` is the working directory, if it is not the one in which the JVM started.
-fn start(vm: Vm, spec: &Spec, job: &Launch, directory: Option<&str>) -> io::Result<()> {
+/// Returns only if skep itself fails.
+fn run(Ready { vm, mut job, directory }: Ready, spec: &Spec) -> io::Result<()> {
     skep_jail::program::redirect(job.input.as_deref(), job.merge_streams)?;
     for (name, value) in &job.env {
         set_variable(name, Some(value));
     }
-    let finish = if job.full_exit { Finish::Fully } else { Finish::Promptly };
-    natives::run(vm, &job.encode(&spec.libs, directory), finish)
+    if !spec.role.is_compiler() {
+        let finish = if job.full_exit { Finish::Fully } else { Finish::Promptly };
+        natives::run(vm, &job.encode(spec, directory.as_deref()), finish)
+    }
+    loop {
+        natives::run_and_stay(&vm, &job.encode(spec, directory.as_deref()))
+            .map_err(|thrown| io::Error::other(vm.describe(thrown)))?;
+        (job, _) = INSIDE.wait().socket.receive()?;
+    }
 }
 
 fn set_variable(name: &str, value: Option<&str>) {

@@ -1,7 +1,10 @@
-//! The two things that skep changes inside HotSpot. It finds them as a debugger does, in the tables
-//! that HotSpot exports for that.
+//! Loads HotSpot, and finds its functions, flags and fields. It finds the last two as a debugger
+//! does, in the tables that HotSpot exports for that.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 /// The counts at which a method gets the optimising compiler.
@@ -12,6 +15,35 @@ const THRESHOLDS: [&CStr; 4] = [
     c"Tier4BackEdgeThreshold",
 ];
 const EAGERNESS: i32 = 8;
+
+/// Loads one of the JDK's libraries, so that [`function`] finds its functions, and returns its handle.
+pub fn load(library: &Path) -> Result<*mut c_void, String> {
+    let path = CString::new(library.as_os_str().as_bytes()).unwrap_or_default();
+    // SAFETY: the path ends in NUL, and `dlerror` has a message after a failure.
+    unsafe {
+        match libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) {
+            handle if handle.is_null() => {
+                Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned())
+            }
+            handle => Ok(handle),
+        }
+    }
+}
+
+/// A function that HotSpot, or another loaded library, exports.
+///
+/// # Safety
+///
+/// `F` must be a pointer to a function of that one's type.
+pub unsafe fn function<F: Copy>(name: &CStr) -> Result<F, String> {
+    // SAFETY: the name ends in NUL, and the rest is the caller's promise.
+    unsafe {
+        match libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) {
+            address if address.is_null() => Err(format!("this JVM has no function {name:?}")),
+            address => Ok(std::mem::transmute_copy(&address)),
+        }
+    }
+}
 
 /// While this lives, the JIT optimises methods sooner.
 ///
@@ -44,8 +76,12 @@ impl Drop for Eagerness {
 /// HotSpot reads a thread's user time from `/proc` by that id, which a fork without a pid namespace
 /// must therefore correct.
 pub fn thread_id_offsets() -> Option<[i64; 2]> {
-    let os_thread = offset(c"JavaThread", c"_osthread").or_else(|| offset(c"Thread", c"_osthread"));
-    Some([os_thread?, offset(c"OSThread", c"_thread_id")?].map(|offset| offset as i64))
+    static OFFSETS: LazyLock<Option<[i64; 2]>> = LazyLock::new(|| {
+        let os_thread =
+            [c"JavaThread", c"Thread"].into_iter().find_map(|t| offset(t, c"_osthread"));
+        Some([os_thread?, offset(c"OSThread", c"_thread_id")?].map(|offset| offset as i64))
+    });
+    *OFFSETS
 }
 
 /// The low half of a numeric flag, which is all of a threshold.
@@ -74,7 +110,7 @@ fn field(of_type: &CStr, name: &CStr, column: &str) -> Option<usize> {
 /// One column of the entry that has these texts, in the table of types or in that of their fields.
 fn look_up(table: &str, keys: &[(&str, &CStr)], column: &str) -> Option<usize> {
     let exported = |name: &str| {
-        let name = std::ffi::CString::new(format!("gHotSpotVM{table}{name}")).ok()?;
+        let name = CString::new(format!("gHotSpotVM{table}{name}")).ok()?;
         // SAFETY: the name ends in NUL, and each symbol of such a name is a word.
         unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()).cast::<usize>().as_ref().copied() }
     };

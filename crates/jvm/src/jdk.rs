@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use skep_jail::Error;
 use skep_jail::view::{Base, loader};
 
+use crate::configuration;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Jdk {
     /// Canonical.
@@ -82,10 +84,8 @@ impl Jdk {
         load.extend(fontconfig.clone());
         load.push(self.home.clone());
 
-        let mut read = Vec::new();
-        for folder in ["conf", "lib"] {
-            self.links_leaving(&self.home.join(folder), &mut read);
-        }
+        let mut read = configuration::outside(&self.home);
+        let protected = read.iter().chain([&self.home]).cloned().collect();
         // A JDK that brings its own fontconfig has its fonts beside that.
         let beside = fontconfig
             .as_deref()
@@ -98,35 +98,7 @@ impl Jdk {
                 .flat_map(|prefix: PathBuf| FONTS.map(|folder| prefix.join(folder))),
         );
         read.extend(beside.map(|prefix| prefix.join("fonts")));
-        let protected = read
-            .iter()
-            .filter(|path| path.starts_with(&self.home))
-            .chain([&self.home])
-            .cloned()
-            .collect();
         Base { read, load, copy: HUGE_PAGES.map(PathBuf::from).into(), protected }
-    }
-
-    /// Distributions keep a JDK's configuration in `/etc`, behind links.
-    fn links_leaving(&self, folder: &Path, found: &mut Vec<PathBuf>) {
-        for entry in folder.read_dir().into_iter().flatten().flatten() {
-            let path = entry.path();
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                self.links_leaving(&path, found);
-            } else if path.is_symlink()
-                && let Ok(target) = path.canonicalize()
-                && !target.starts_with(&self.home)
-                && !target.ends_with("src.zip")
-            {
-                // One mount of the JDK's own folder there is quicker than one for each file.
-                let is_own = |folder: &&Path| {
-                    folder.parent() == Some(Path::new("/etc"))
-                        && folder.to_string_lossy().starts_with("/etc/java")
-                };
-                found.extend(target.ancestors().find(is_own).map(Path::to_owned));
-                found.push(path);
-            }
-        }
     }
 }
 

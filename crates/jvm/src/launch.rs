@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use skep_jail::Note;
 
-use crate::Purpose;
+use crate::channels::Purpose;
+use crate::locale;
+use crate::spec::Spec;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Launch {
@@ -53,8 +55,6 @@ pub struct Notes {
 pub(crate) const RETURNED: Note = Note { kind: 2, value: 0 };
 pub(crate) const THREW: Note = Note { kind: 2, value: 1 };
 pub(crate) const OUT_OF_MEMORY: Note = Note { kind: 3, value: 0 };
-pub(crate) const BOOTING: Note = Note { kind: 4, value: 0 };
-pub(crate) const BOOTED: Note = Note { kind: 4, value: 1 };
 
 impl Launch {
     pub fn new(entry: Entry) -> Self {
@@ -74,7 +74,7 @@ impl Launch {
 
     /// The form that `SkepLauncher.prepare` reads. A NUL, which no argument of a process can hold,
     /// ends the text that it is in.
-    pub(crate) fn encode(&self, libs: &[std::path::PathBuf], directory: Option<&str>) -> Vec<u8> {
+    pub(crate) fn encode(&self, spec: &Spec, directory: Option<&str>) -> Vec<u8> {
         let mut job = Vec::new();
         let mut field = |tag: u8, text: &str| {
             job.push(tag);
@@ -82,7 +82,12 @@ impl Launch {
             job.push(0);
         };
         directory.into_iter().for_each(|directory| field(b'd', directory));
-        libs.iter().for_each(|lib| field(b'l', &lib.to_string_lossy()));
+        spec.libs.iter().for_each(|lib| field(b'l', &lib.to_string_lossy()));
+        if !spec.names_locale()
+            && let Some([display, format]) = locale::from_environment(&self.env)
+        {
+            field(b'L', &format!("{display}={format}"));
+        }
         self.class_path.iter().for_each(|path| field(b'c', path));
         self.args.iter().for_each(|arg| field(b'a', arg));
         for (tag, pairs) in [(b'p', &self.properties), (b'e', &self.env)] {
@@ -108,7 +113,8 @@ impl Notes {
         Self {
             main,
             out_of_memory: notes.contains(&OUT_OF_MEMORY),
-            failed_to_boot: notes.first() == Some(&BOOTING) && notes.get(1) != Some(&BOOTED),
+            failed_to_boot: notes.first() == Some(&Note::BOOTING)
+                && notes.get(1) != Some(&Note::BOOTED),
         }
     }
 }

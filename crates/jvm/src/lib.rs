@@ -3,27 +3,37 @@
 //! A JVM is held to be unforkable because `fork` drops its threads. Here every thread is parked in
 //! a signal handler, whose frame holds all its registers, and each fork gives those stacks new
 //! kernel threads with the old ids. The JVM is a stock HotSpot, and does not notice.
+//!
+//! To follow a fork, read `host`, then `park`, then `shared`. `identity` and `salt` make a fork and
+//! a cold JVM give a program the same hashes and names.
 
 #![allow(unsafe_code)]
 
 mod channels;
+mod configuration;
 mod host;
 mod hotspot;
-mod javac;
+mod identity;
 mod jdk;
+mod jvmti;
 mod launch;
+mod locale;
 mod natives;
 pub mod pack;
 mod pages;
 #[cfg_attr(not(target_arch = "x86_64"), path = "no_park.rs")]
 mod park;
+mod role;
+mod salt;
 #[cfg(target_arch = "x86_64")]
 mod shared;
 mod spec;
 mod vm;
+mod warm_up;
 
 pub use channels::Purpose;
 pub use host::host;
 pub use jdk::Jdk;
 pub use launch::{Entry, Launch, Main, Notes};
-pub use spec::{MIN_MEMORY, Role, Spec, heap_for, is_read_at_start};
+pub use role::Role;
+pub use spec::{FIXED_BY_WARM_UP, MIN_MEMORY, Spec, WarmUp, heap_for, is_read_at_start};

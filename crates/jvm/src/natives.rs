@@ -8,13 +8,15 @@ use jni_sys::{JNIEnv, jint, jlong, jobject};
 use skep_jail::template::Inside;
 use skep_jail::{Note, sys};
 
-use crate::vm::{Argument, LAUNCHER, Thrown, Vm, WARM_UP};
-use crate::{channels, launch, pages};
+use crate::vm::{Argument, LAUNCHER, STATE, Thrown, Vm, WARM_UP};
+use crate::{channels, hotspot, identity, launch, pages};
 
 /// Set in a cell, once it is confined.
 pub static INSIDE: OnceLock<Inside> = OnceLock::new();
 /// Set when the job arrives.
-static JOB: OnceLock<Job> = OnceLock::new();
+static FINISH: OnceLock<Finish> = OnceLock::new();
+/// Set just before the job's main method is called.
+static STARTED: OnceLock<(Instant, SystemTime)> = OnceLock::new();
 
 /// The pages that a rehearsal had touched when its job ended.
 static SMALLEST_JOB: OnceLock<Vec<u8>> = OnceLock::new();
@@ -28,12 +30,6 @@ pub enum Finish {
     Fully,
     /// With the list of pages that it touched.
     Rehearsal,
-}
-
-struct Job {
-    finish: Finish,
-    started: Instant,
-    started_at: SystemTime,
 }
 
 thread_local! {
@@ -55,7 +51,7 @@ pub fn bind(vm: &Vm) -> Result<(), Thrown> {
 /// Binds what warming up needs, and makes a fork's age count from its job.
 pub fn bind_in_template(vm: &Vm) -> Result<(), Thrown> {
     let name = [Argument::Text("sun.management.VMManagementImpl")];
-    let management = vm.call(LAUNCHER, c"find", c"(Ljava/lang/String;)Ljava/lang/Class;", &name)?;
+    let management = vm.call(STATE, c"find", c"(Ljava/lang/String;)Ljava/lang/Class;", &name)?;
     // SAFETY: these are classes or null, and each function fits its signature.
     unsafe {
         vm.bind(vm.class(WARM_UP)?, c"release", c"([B)V", release as _)?;
@@ -65,7 +61,7 @@ pub fn bind_in_template(vm: &Vm) -> Result<(), Thrown> {
 }
 
 pub fn has_job() -> bool {
-    JOB.get().is_some()
+    FINISH.get().is_some()
 }
 
 /// Runs a job on the main thread, to the end of the process.
@@ -83,6 +79,13 @@ pub fn run(vm: Vm, job: &[u8], finish: Finish) -> ! {
     std::process::exit(code.into())
 }
 
+/// Runs one of a compiler's jobs, after which the JVM can take another.
+pub fn run_and_stay(vm: &Vm, job: &[u8]) -> Result<(), Thrown> {
+    vm.scoped(|| begin(vm, job, Finish::Promptly))?;
+    INSIDE.wait().note(Note { kind: Note::FINISHED, value: 0 });
+    Ok(())
+}
+
 /// Runs a trusted job and then `more`, and answers the keeper with the pages that they touched.
 pub fn rehearse(
     vm: &Vm,
@@ -96,13 +99,23 @@ pub fn rehearse(
 }
 
 fn begin(vm: &Vm, job: &[u8], finish: Finish) -> Result<(), Thrown> {
-    JOB.get_or_init(|| Job { finish, started: Instant::now(), started_at: SystemTime::now() });
-    vm.run_main(job)
+    FINISH.get_or_init(|| finish);
+    // Loading the main class hashes some objects that the guest can reach.
+    identity::restart(vm);
+    let main = vm.prepare(job)?;
+    mark_start(vm);
+    vm.run_main(main)
+}
+
+/// From here on the JVM's age counts, and its identity hashes are those of any other start.
+pub fn mark_start(vm: &Vm) {
+    STARTED.get_or_init(|| (Instant::now(), SystemTime::now()));
+    identity::restart(vm);
 }
 
 /// Returns only if the JVM is to shut down in full.
 fn finish(code: u8) {
-    match JOB.get().map(|job| job.finish) {
+    match FINISH.get() {
         Some(Finish::Promptly) => {
             INSIDE.wait().note(Note { kind: Note::FINISHED, value: code });
             // Tearing the process down now would only delay the supervisor. The keeper does it.
@@ -120,21 +133,23 @@ fn finish(code: u8) {
 }
 
 extern "system" fn note_out_of_memory(_: *mut JNIEnv, _: jobject) {
-    INSIDE.get().into_iter().for_each(|inside| inside.note(launch::OUT_OF_MEMORY));
+    if let Some(inside) = INSIDE.get() {
+        inside.note(launch::OUT_OF_MEMORY);
+    }
 }
 
 /// After `System.exit`, the code comes with `halt` instead.
 extern "system" fn hooks_have_run(_: *mut JNIEnv, _: jobject) {
-    EXIT_CODE.get().into_iter().for_each(finish);
+    if let Some(code) = EXIT_CODE.get() {
+        finish(code);
+    }
 }
 
 extern "system" fn halt(_: *mut JNIEnv, _: jobject, code: jint) {
     finish(code as u8);
     // SAFETY: HotSpot exports this function, which is what the JDK's own `halt0` calls.
-    unsafe {
-        let halt = libc::dlsym(libc::RTLD_DEFAULT, c"JVM_Halt".as_ptr());
-        std::mem::transmute::<*mut libc::c_void, Option<extern "system" fn(jint)>>(halt)
-            .inspect(|halt| halt(code));
+    if let Ok(halt) = unsafe { hotspot::function::<extern "system" fn(jint)>(c"JVM_Halt") } {
+        halt(code);
     }
     sys::exit(code)
 }
@@ -154,11 +169,12 @@ extern "system" fn release(env: *mut JNIEnv, _: jobject, zeros: jobject) {
 }
 
 extern "system" fn uptime(_: *mut JNIEnv, _: jobject) -> jlong {
-    JOB.get().map_or(0, |job| job.started.elapsed().as_millis() as jlong)
+    STARTED.get().map_or(0, |(started, _)| started.elapsed().as_millis() as jlong)
 }
 
 extern "system" fn start_time(_: *mut JNIEnv, _: jobject) -> jlong {
-    JOB.get()
-        .and_then(|job| job.started_at.duration_since(UNIX_EPOCH).ok())
+    STARTED
+        .get()
+        .and_then(|(_, started)| started.duration_since(UNIX_EPOCH).ok())
         .map_or(0, |since| since.as_millis() as jlong)
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Jdk, javac};
+use crate::jdk::Jdk;
+use crate::role::Role;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spec {
@@ -20,17 +21,17 @@ pub struct Spec {
     pub time_zone: Option<String>,
     /// The cell's private temporary directory.
     pub tmp: String,
+    pub warm_up: WarmUp,
+    /// One of [`FIXED_BY_WARM_UP`] that the guest may set for itself.
+    pub own_property: Option<String>,
 }
 
-/// What a template is warmed for.
+/// How long a template prepares itself before it serves.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Role {
-    Run,
-    Plugin,
-    Compile,
-    /// JUnit, which must be among the libraries.
-    Test,
-    Protocol,
+pub enum WarmUp {
+    /// Each sample runs once or twice. Its forks are slower, and otherwise no different.
+    Brief,
+    Full,
 }
 
 /// Room for all that a JVM needs besides its heap, in the smallest cell.
@@ -38,6 +39,8 @@ const MIN_OVERHEAD: u64 = 32 << 20;
 const MIN_HEAP: u64 = 16 << 20;
 pub const MIN_MEMORY: u64 = MIN_HEAP + MIN_OVERHEAD;
 const DEFAULT_STACK: usize = 1 << 20;
+/// A compiler that stays would in time touch all of its young generation, however large.
+const MAX_COMPILER_YOUNG: u64 = 64 << 20;
 
 /// The heap for a memory limit: the largest of 16M, 20M, 24M, 28M, 32M, 40M… that leaves a quarter.
 pub fn heap_for(memory: u64) -> Option<u64> {
@@ -56,64 +59,17 @@ pub fn is_read_at_start(name: &str) -> bool {
     PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
-impl Role {
-    /// The class that has the role's `main`, `warm` and `rehearse` methods.
-    pub fn main_class(self) -> &'static str {
-        match self {
-            Self::Run => "",
-            Self::Plugin => "skep.plugin.Main",
-            Self::Compile => "skep.compiler.Main",
-            Self::Test => "skep.tester.Main",
-            Self::Protocol => "skep.protocol.Launcher",
-        }
-    }
-
-    /// The role's class files by their paths, for code that is compiled against them.
-    pub fn class_files(self) -> impl Iterator<Item = (&'static str, &'static [u8])> {
-        crate::pack::read(self.classes()).into_iter().flatten()
-    }
-
-    /// The role's classes, as a pack.
-    pub(crate) fn classes(self) -> &'static [u8] {
-        match self {
-            Self::Run => &[],
-            Self::Plugin => include_bytes!(concat!(env!("OUT_DIR"), "/plugin.pack")),
-            Self::Compile => include_bytes!(concat!(env!("OUT_DIR"), "/compiler.pack")),
-            Self::Test => include_bytes!(concat!(env!("OUT_DIR"), "/tester.pack")),
-            Self::Protocol => include_bytes!(concat!(env!("OUT_DIR"), "/protocol.pack")),
-        }
-    }
-
-    /// How often the warm-up runs its samples, on a machine that is not busy.
-    pub(crate) fn rounds(self) -> i64 {
-        match self {
-            // Enough for the JIT to finish with the code that links lambdas.
-            Self::Run => 400,
-            // Most of their start is the loading of a jar, which fewer rounds make fast.
-            Self::Plugin => 133,
-            Self::Protocol => 40,
-            Self::Compile | Self::Test => 1,
-        }
-    }
-
-    fn options(self) -> Vec<String> {
-        match self {
-            Self::Run | Self::Plugin => Vec::new(),
-            Self::Test => vec!["-ea".into()],
-            // C2's time and memory would come out of a protocol's small share.
-            Self::Protocol => vec!["-XX:TieredStopAtLevel=1".into()],
-            Self::Compile => {
-                // With both compilers, javac would spend its short life in slow, profiling code.
-                let others =
-                    ["-XX:TieredStopAtLevel=1", "-XX:CompileThresholdScaling=0.1", "-Xss8m"];
-                javac::exports().chain(others.map(String::from)).collect()
-            }
-        }
-    }
-}
+/// Properties that the JDK reads once, at their first use, and that a warm-up has therefore fixed.
+/// A program that sets one for itself is obeyed only by a cold JVM.
+pub const FIXED_BY_WARM_UP: [&str; 4] = [
+    "java.util.concurrent.ForkJoinPool.common.",
+    "java.util.Arrays.useLegacyMergeSort",
+    "java.locale.providers",
+    "java.net.preferIPv4Stack",
+];
 
 impl Spec {
-    /// Why no template can be made for it. An agent would run there, outside any cell, and its
+    /// The option for which no template can be made. An agent would run there, outside any cell, and its
     /// state would be in every fork.
     pub fn obstacle_to_forking(&self) -> Option<&str> {
         const AGENTS: [&str; 5] =
@@ -133,7 +89,7 @@ impl Spec {
                 || option.starts_with("-Djava.system.class.loader")
                 || option.starts_with("-Djava.security.manager")
         };
-        self.options.iter().map(String::as_str).find(is_obstacle)
+        self.options.iter().map(String::as_str).find(is_obstacle).or(self.own_property.as_deref())
     }
 
     pub(crate) fn jvm_options(&self) -> Vec<String> {
@@ -147,10 +103,15 @@ impl Spec {
             // The JVM's own threads must all exist before the guest's are counted.
             "-XX:-UseDynamicNumberOfCompilerThreads",
             "-XX:-UseDynamicNumberOfGCThreads",
+            // A fork revives each thread, so their number does not follow the machine's size.
+            "-XX:CICompilerCount=2",
             "-XX:-UseContainerSupport",
             "-XX:+UseTransparentHugePages",
-            // Otherwise: a warning for each native method that skep binds, and if huge pages are off.
-            "-Xlog:jni+resolve=off,pagesize=off",
+            // Standard output is the guest's answer, so the JVM's own messages go to standard error.
+            // It would warn of each native method that skep binds, and if huge pages are off.
+            "-XX:+DisplayVMOutputToStderr",
+            "-Xlog:disable",
+            "-Xlog:all=warning,jni+resolve=off,pagesize=off:stderr",
             "-Dsun.java.launcher=SUN_STANDARD",
             "-Dfile.encoding=UTF-8",
             "-Djava.awt.headless=true",
@@ -163,6 +124,9 @@ impl Spec {
         options
             .extend(["user.home", "java.io.tmpdir"].map(|name| format!("-D{name}={}", self.tmp)));
         options.push(format!("-Djava.class.path={class_path}"));
+        if !self.names_locale() {
+            options.extend(["-Duser.language=en", "-Duser.country=US"].map(String::from));
+        }
         let has = |wanted: fn(&str) -> bool| self.options.iter().any(|option| wanted(option));
         if !has(|option| option.starts_with("-XX:+Use") && option.ends_with("GC")) {
             // It has no threads of its own to revive, and the cheapest barriers.
@@ -175,9 +139,24 @@ impl Spec {
         }) {
             options.extend(["-Xms", "-Xmx"].map(|option| format!("{option}{}", self.heap)));
         }
-        options.extend(self.role.options());
+        if self.role.is_compiler() {
+            options.push(format!("-Xmn{}", self.young_generation()));
+        }
+        options.extend(self.role.jvm_options().iter().map(|&option| option.into()));
         options.extend(self.options.iter().cloned());
         options
+    }
+
+    /// Whether the user's options choose the locale, which then does not follow the environment.
+    pub(crate) fn names_locale(&self) -> bool {
+        let names = ["-Duser.language=", "-Duser.country=", "-Duser.region="];
+        self.options.iter().any(|option| names.iter().any(|name| option.starts_with(name)))
+    }
+
+    /// The size of the young generation, unless the user's options change it.
+    pub(crate) fn young_generation(&self) -> u64 {
+        let most = if self.role.is_compiler() { MAX_COMPILER_YOUNG } else { u64::MAX };
+        (self.heap / 4).min(most)
     }
 
     /// The size of the main thread's stack, which is not the JVM's to make.

@@ -1,7 +1,6 @@
 //! The few JNI calls by which skep starts a JVM and its guest.
 
-use std::ffi::{CStr, CString, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 
 use jni_sys::{
@@ -10,11 +9,13 @@ use jni_sys::{
 };
 use jni_sys::{jclass, jint, jobject, jvalue};
 
-use crate::{Spec, pack};
+use crate::spec::Spec;
+use crate::{hotspot, pack, salt};
 
 const LAUNCHER_CLASSES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/launcher.pack"));
 const GUEST_CLASSES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guest.pack"));
 pub const LAUNCHER: &CStr = c"sun/launcher/SkepLauncher";
+pub const IDENTITY: &CStr = c"sun/launcher/SkepIdentity";
 pub const STATE: &CStr = c"sun/launcher/SkepState";
 pub const WARM_UP: &CStr = c"sun/launcher/SkepWarmUp";
 
@@ -34,18 +35,23 @@ pub enum Argument<'a> {
     Long(i64),
 }
 
-/// A Java object, or null. It is a local reference, valid as long as the [`Vm`].
+/// A Java object, or null. It is a local reference, valid until its frame of references is left.
 #[derive(Clone, Copy)]
-pub struct Object(jobject);
+pub struct Object(pub jobject);
+
+/// A job's main method. Its class is loaded, and not yet initialised.
+#[derive(Clone, Copy)]
+pub struct MainMethod(jobject);
 
 /// Calls a JNI function, and checks for an exception.
 macro_rules! jni {
     ($vm:expr, $function:ident $(, $argument:expr)*) => {{
-        let env = $vm.env;
+        let env = $vm.env();
         let result = ((**env).v1_2.$function)(env $(, $argument)*);
         if ((**env).v1_2.ExceptionCheck)(env) { Err(Thrown) } else { Ok(result) }
     }};
 }
+pub(crate) use jni;
 
 impl Vm {
     /// Starts the JVM, with skep's launcher in it.
@@ -55,21 +61,10 @@ impl Vm {
             *mut *mut JNIEnv,
             *mut JavaVMInitArgs,
         ) -> jint;
-        let path = CString::new(spec.jdk.libjvm().as_os_str().as_bytes()).unwrap_or_default();
-        // SAFETY: the strings end in NUL, and `dlerror` has a message after a failure. The library
-        // is the JDK's, in which that symbol has the type that JNI specifies.
-        let create = unsafe {
-            let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL);
-            let symbol = if library.is_null() {
-                library
-            } else {
-                libc::dlsym(library, c"JNI_CreateJavaVM".as_ptr())
-            };
-            if symbol.is_null() {
-                return Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned());
-            }
-            std::mem::transmute::<*mut c_void, Create>(symbol)
-        };
+        hotspot::load(&spec.jdk.libjvm())?;
+        salt::fix(&spec.jdk.home.join("lib/libjava.so"))?;
+        // SAFETY: this is the type that JNI specifies.
+        let create: Create = unsafe { hotspot::function(c"JNI_CreateJavaVM") }?;
         let texts: Vec<_> =
             spec.jvm_options().into_iter().filter_map(|option| CString::new(option).ok()).collect();
         let option = |text: &CString| JavaVMOption {
@@ -157,14 +152,15 @@ impl Vm {
         Ok(())
     }
 
-    /// Takes on a job and runs its main method, with no Java frame beneath it, as under `java`.
-    pub fn run_main(&self, job: &[u8]) -> Result<(), Thrown> {
-        let main = self.call(
-            LAUNCHER,
-            c"prepare",
-            c"([B)Ljava/lang/reflect/Method;",
-            &[Argument::Bytes(job)],
-        )?;
+    /// Takes on a job, in the form that `Launch::encode` gives. None of the guest's code runs.
+    pub fn prepare(&self, job: &[u8]) -> Result<MainMethod, Thrown> {
+        let signature = c"([B)Ljava/lang/reflect/Method;";
+        let method = self.call(LAUNCHER, c"prepare", signature, &[Argument::Bytes(job)])?;
+        Ok(MainMethod(method.0))
+    }
+
+    /// Runs the main method with no Java frame beneath it, as under `java`.
+    pub fn run_main(&self, main: MainMethod) -> Result<(), Thrown> {
         let launcher = self.class(LAUNCHER)?.0;
         // SAFETY: each field is read by its own type. `prepare` gave a method of `class` that takes
         // the arguments or nothing, and if it is not static then `class` has this constructor.
@@ -198,6 +194,21 @@ impl Vm {
         }
     }
 
+    /// Runs `act`, and then frees the references that it made.
+    pub fn scoped(&self, act: impl FnOnce() -> Result<(), Thrown>) -> Result<(), Thrown> {
+        // SAFETY: the calls are paired, and `act` returns no reference.
+        unsafe {
+            jni!(self, PushLocalFrame, 16)?;
+            let result = act();
+            ((**self.env).v1_2.PopLocalFrame)(self.env, null_mut());
+            result
+        }
+    }
+
+    pub fn env(&self) -> *mut JNIEnv {
+        self.env
+    }
+
     /// Ends the main thread, which reports a pending exception; then waits for the other threads
     /// and runs the shutdown hooks.
     pub fn shut_down(self) {
@@ -223,6 +234,11 @@ impl Vm {
             )?;
             Ok(bytes)
         }
+    }
+
+    pub fn clear(&self, _: Thrown) {
+        // SAFETY: it has no precondition.
+        let _ = unsafe { jni!(self, ExceptionClear) };
     }
 
     /// Prints the pending exception on standard error, and clears it.

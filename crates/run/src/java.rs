@@ -1,12 +1,14 @@
 //! Divides a job's Java options between the template, which is shared, and the job itself.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use skep_jail::Plan;
 use skep_jail::view::{OWN_TMP, TMP};
-use skep_jvm::{Jdk, MIN_MEMORY, Role, Spec};
+use skep_jvm::{FIXED_BY_WARM_UP, Jdk, MIN_MEMORY, Role, Spec, WarmUp};
 
-use crate::{Error, Options, code, plan};
+use crate::{Code, Error, Options, Part, code, plan};
 
 /// Options that `java` takes as two words, and a JVM only as one.
 const WITH_VALUE: [&str; 9] = [
@@ -60,22 +62,54 @@ impl Java {
         java.spec.time_zone = zone.map(|(_, zone)| zone.to_string_lossy().into_owned());
         Ok(java)
     }
+
+    /// Code that names a property which a template has fixed may set it, as some programs do for
+    /// the older sort. Only a cold JVM would then behave as `java` does.
+    pub fn note_properties_in(&mut self, code: &Code) {
+        let classes = code.parts.iter().flat_map(|part| match part {
+            Part::Files(files) => &files[..],
+            Part::Jar { .. } => &[],
+        });
+        let is_named = |name: &&str| {
+            let finder = memchr::memmem::Finder::new(name);
+            classes.clone().any(|(_, bytes)| finder.find(bytes).is_some())
+        };
+        self.spec.own_property = FIXED_BY_WARM_UP.into_iter().find(is_named).map(String::from);
+    }
 }
 
 /// The JVM for a role, with none of the user's JVM options.
 pub fn spec(options: &Options, role: Role, plan: &Plan) -> Result<Spec, Error> {
     let home = options.java.home.as_deref().map(|home| options.absolute(home));
-    let libs: Vec<PathBuf> = code::expand_wildcards(options, &options.java.libs);
-    if let Some(missing) = libs.iter().find(|lib| !lib.exists()) {
-        return Err(Error::Usage(format!("the library {missing:?} does not exist")));
-    }
+    let libs = code::expand_wildcards(options, &options.java.libs);
     Ok(Spec {
         jdk: Jdk::find(home.as_deref())?,
         role,
         heap: skep_jvm::heap_for(plan.memory).unwrap_or_default(),
         options: Vec::new(),
-        libs,
+        libs: libs.iter().map(|lib| real_library(lib)).collect::<Result<_, _>>()?,
         time_zone: None,
+        own_property: None,
         tmp: if plan.grants_host_tmp() { OWN_TMP } else { TMP }.into(),
+        // The tests start many templates, and take a fraction of the time with brief ones.
+        warm_up: if cfg!(debug_assertions) { WarmUp::Brief } else { WarmUp::Full },
     })
+}
+
+/// A library's path without links or `..`, since the folders that those pass are not in a cell.
+fn real_library(named: &Path) -> Result<PathBuf, Error> {
+    let refuse = |why: &str| Error::Usage(format!("the library {named:?} {why}"));
+    let unreadable = |error: io::Error| match error.kind() {
+        io::ErrorKind::NotFound => refuse("does not exist"),
+        _ => refuse(&format!("cannot be read: {error}")),
+    };
+    let path = named.canonicalize().map_err(unreadable)?;
+    if !path.is_file() && !path.is_dir() {
+        return Err(refuse("is neither a jar nor a folder"));
+    }
+    File::open(&path).map_err(unreadable)?;
+    match path.to_string_lossy().contains(':') {
+        true => Err(refuse("has a colon in its path, which a class path cannot hold")),
+        false => Ok(path),
+    }
 }

@@ -102,6 +102,7 @@ impl Runner {
 
     /// Says what would fail every Java job with these options: a missing JDK, library or grant.
     pub fn vet(&self, options: &Options) -> Result<(), Error> {
+        compile::vet(options)?;
         Java::new(options, &self.plan(options)?).map(drop)
     }
 
@@ -123,7 +124,7 @@ impl Runner {
             java.spec.jdk.has_compiler().then(|| compile::compiler(options)).transpose()?;
         let tenants = [(Tenant::Program, plan.clone()), (Tenant::Jvm(java.spec), plan)]
             .into_iter()
-            .chain(compiler);
+            .chain(compiler.map(|(spec, plan)| (Tenant::Jvm(spec), plan)));
         std::thread::scope(|scope| {
             let threads: Vec<_> = tenants
                 .map(|(tenant, plan)| scope.spawn(move || self.warm_tenant(&tenant, &plan)))
@@ -146,8 +147,8 @@ struct Run<'r, 'io> {
     notes: &'r mut Vec<String>,
     /// Those that come before the gate has a guest to watch.
     denials: &'r mut Vec<Denial>,
-    /// How long compiling took, and whether it was warm.
-    compiled: Option<(std::time::Duration, bool)>,
+    /// How long compiling took, and why it was cold, if it was.
+    compiled: Option<(std::time::Duration, Option<String>)>,
     role: Role,
     /// The guest's ends, which go with its job.
     channels: Vec<(Purpose, End)>,
@@ -190,7 +191,12 @@ impl<'r> Run<'r, '_> {
                 io: Io { output: self.io.output, errors: self.io.errors, ..self.io },
                 notes: self.notes,
                 denials: self.denials,
-                compiled: compilation.as_ref().map(|done| (done.took, done.warm)),
+                compiled: compilation.as_ref().map(|done| {
+                    (
+                        done.took,
+                        (!done.warm).then(|| "its compiler's template was not ready".into()),
+                    )
+                }),
                 channels: std::mem::take(&mut self.channels),
                 ..*self
             };
@@ -247,6 +253,7 @@ impl<'r> Run<'r, '_> {
             java.spec.obstacle_to_forking().is_some() || !options.policy.grants.native.is_empty();
 
         self.probes.extend(gated::JAVA_PROBES.map(PathBuf::from));
+        java.note_properties_in(&code);
         let cell = self.claim(&Tenant::Jvm(java.spec), &plan)?;
         let class_path = admitted.code().install(&cell.code)?;
         let launch = Launch {
@@ -328,7 +335,8 @@ impl<'r> Run<'r, '_> {
             return Ok((Cow::Owned(code), None));
         }
         let compiled = self.skep.compile(sources, &code, options, &self.control)?;
-        self.compiled = Some((compiled.took, compiled.warm));
+        let cold_reason = compiled.cold_reason.as_ref().map(|why| format!("its compiler: {why}"));
+        self.compiled = Some((compiled.took, cold_reason));
         // Whoever passes options to javac may be asking for its warnings.
         if !options.java.javac_options.is_empty() {
             let _ = self.io.errors.write_all(compiled.messages.as_bytes());
@@ -408,11 +416,11 @@ impl<'r> Run<'r, '_> {
             cell.run(message, &ends, Budget { time: limits.time, cpu: limits.cpu }, streams)?;
 
         let mut report = Report::of(&outcome, &limits);
-        report.warm = cell.is_warm && self.compiled.is_none_or(|(_, warm)| warm);
-        let of_compiler = || (!report.warm).then(|| "its compiler's template was not ready".into());
+        let (took, of_compiler) = self.compiled.take().unzip();
         report.cold_reason =
-            cell.cold_reason.as_ref().map(ToString::to_string).or_else(of_compiler);
-        report.compile_ms = self.compiled.map(|(took, _)| milliseconds(took));
+            cell.cold_reason.as_ref().map(ToString::to_string).or(of_compiler.flatten());
+        report.warm = report.cold_reason.is_none();
+        report.compile_ms = took.map(milliseconds);
         report.enforced = std::mem::take(&mut cell.enforced);
         judge(&mut report, &outcome.notes);
         let findings = gated::conclude(self.gate, &mut report, self.notes);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use skep_jail::template::{self, Template};
 use skep_jail::view::Base;
 use skep_jail::{Plan, program};
-use skep_jvm::{Role, Spec};
+use skep_jvm::{Role, Spec, WarmUp};
 use skep_keeper::{Cell, ColdReason, Control, keeper};
 use skep_text::units::show_size;
 
@@ -88,17 +88,26 @@ impl Runner {
 impl Tenant {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    fn describe(&self) -> Result<Vec<u8>, Error> {
+        postcard::to_stdvec(&(Self::VERSION, self))
+            .map_err(|_| Error::Usage("the path of the JDK or of a library is not UTF-8".into()))
+    }
+
     fn encode(&self) -> Result<skep_keeper::Tenant, Error> {
-        let description = postcard::to_stdvec(&(Self::VERSION, self));
-        let description = description
-            .map_err(|_| Error::Usage("the path of the JDK or of a library is not UTF-8".into()))?;
+        let description = self.describe()?;
+        let interim = match self {
+            Self::Jvm(spec) if spec.warm_up == WarmUp::Full => {
+                Some(Self::Jvm(Spec { warm_up: WarmUp::Brief, ..spec.clone() }).describe()?)
+            }
+            _ => None,
+        };
         let files = match self {
             Self::Program => Vec::new(),
             Self::Jvm(spec) => {
                 spec.jdk.landmarks().into_iter().chain(spec.libs.iter().cloned()).collect()
             }
         };
-        Ok(skep_keeper::Tenant { name: self.name(), description, interim: None, files })
+        Ok(skep_keeper::Tenant { name: self.name(), description, interim, files })
     }
 
     /// What sets this template apart, for `skep status`. An option's value may be a secret.

@@ -141,7 +141,7 @@ impl Admitter {
         with_libraries: bool,
         work: impl FnOnce(&Namespace) -> Result<T, Refusal>,
     ) -> Result<T, AdmitError> {
-        let platform = once(&self.platform, || Platform::open(&self.java_home))?;
+        let platform = self.platform()?;
         // JVM options can open modules and enable previews, and the JVM itself knows if they do.
         let dialect = Dialect { release: platform.release(), lenient: true };
         let none = ClassSet::new(dialect, View::Loadable);
@@ -155,12 +155,21 @@ impl Admitter {
         Ok(work(&Namespace::new(platform, libraries, &input, INPUT_LAST))?)
     }
 
+    fn platform(&self) -> Result<&Platform, InputError> {
+        once(&self.platform, || Platform::open(&self.java_home))
+    }
+
     fn judge(
         &self,
         guest: &Guest,
         denials: &Denials,
         with_libraries: bool,
     ) -> Result<(), AdmitError> {
+        // Without the JDK's classes nothing can be denied or verified. But a job that asks for
+        // neither still runs, and the JVM itself says whether its main class loads.
+        if denials.is_empty() && !guest.is_whole && self.platform().is_err() {
+            return Ok(guest.open(Dialect::ANY, View::Loadable).map(drop)?);
+        }
         let view = if denials.is_empty() { View::Loadable } else { View::Exhaustive };
         self.with_namespace(guest, view, with_libraries, |namespace| {
             let main = guest.main_class.map(|name| link_main(namespace, name)).transpose()?;

@@ -11,7 +11,11 @@ use crate::archive::inflate;
 use crate::limits;
 
 const MAGIC: u32 = 0xcafe_dada;
-const VERSION: u32 = 0x0001_0000;
+const VERSION_1_0: u32 = 0x0001_0000;
+/// From JDK 27. It adds classes for `--enable-preview`, under paths of their own.
+const VERSION_1_1: u32 = 0x0001_0001;
+/// In version 1.1, the flags of a module that has a package with classes outside a preview.
+const HAS_NORMAL_VERSION_AND_RESOURCES: u32 = 0x2 | 0x4;
 const COMPRESSED_MAGIC: u32 = 0xcafe_fafa;
 const HEADER_BYTES: u64 = 28;
 const COMPRESSED_HEADER_BYTES: usize = 29;
@@ -19,6 +23,7 @@ const HASH_MULTIPLIER: u32 = 0x0100_0193;
 
 pub struct Image {
     file: File,
+    version: u32,
     /// The size of the hash table; every resource has an index below it.
     pub count: u32,
     locations: u64,
@@ -44,12 +49,19 @@ impl Image {
         file.read_exact_at(&mut header, 0)?;
         let [magic, version, _, _, count, locations_size, strings_size] =
             std::array::from_fn(|field| word(&header, 4 * field));
-        if magic != MAGIC || version != VERSION || count == 0 {
+        if magic != MAGIC || !matches!(version, VERSION_1_0 | VERSION_1_1) || count == 0 {
             return Err(io::Error::other("not a module image of a known version"));
         }
         let locations = HEADER_BYTES + 8 * u64::from(count);
         let strings = locations + u64::from(locations_size);
-        Ok(Image { file, count, locations, strings, resources: strings + u64::from(strings_size) })
+        Ok(Image {
+            file,
+            version,
+            count,
+            locations,
+            strings,
+            resources: strings + u64::from(strings_size),
+        })
     }
 
     /// Finds a resource by its path, such as `/java.base/java/lang/Object.class`.
@@ -72,6 +84,7 @@ impl Image {
         let mut bytes = [0; 64];
         self.file.read_exact_at(&mut bytes, self.locations + u64::from(offset))?;
         let (mut attributes, mut rest) = ([0; 8], &bytes[..]);
+        // Attributes come in order of their numbers. The eighth, of version 1.1, is not needed.
         while let [head @ 8..64, tail @ ..] = rest
             && let Some((value, tail)) = tail.split_at_checked(usize::from(head & 7) + 1)
         {
@@ -116,7 +129,12 @@ impl Image {
             return Ok(None);
         };
         let modules = self.read(&location)?;
-        let holder = modules.chunks_exact(8).find(|row| word(row, 0) == 0);
+        // A module is listed for a package even if it has only packages beneath that one.
+        let has_classes = |flags| match self.version {
+            VERSION_1_0 => flags == 0,
+            _ => flags & HAS_NORMAL_VERSION_AND_RESOURCES == HAS_NORMAL_VERSION_AND_RESOURCES,
+        };
+        let holder = modules.chunks_exact(8).find(|row| has_classes(word(row, 0)));
         holder.map(|row| self.string(word(row, 4).into())).transpose()
     }
 

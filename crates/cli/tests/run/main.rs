@@ -4,13 +4,17 @@
 mod support;
 
 mod apart;
+mod compiler;
 mod contained;
 mod deputies;
 mod faults;
 mod grants;
 mod java;
+mod jdks;
 mod languages;
 mod limits;
+mod resident;
+mod same;
 mod saved;
 mod targets;
 mod templates;

@@ -8,6 +8,7 @@ use skep_text::decode::Encoding;
 
 use super::built::{Built, Program};
 use crate::cache::Output;
+use crate::compile::Failure;
 use crate::project::{Compilation, has_extension, stem};
 use crate::{Code, Control, Error, Options, Part, Project, Runner, Source};
 
@@ -75,14 +76,14 @@ fn compile(
     control: &Control,
 ) -> Result<Output, Error> {
     let (sources, started) = (sources(project, options.source_encoding()?)?, Instant::now());
-    let compiled = runner.compile(&sources, class_path, options, control);
+    let compiled = runner.try_compiling(&[sources.iter().collect()], class_path, options, control);
+    let timed_out = matches!(compiled, Err(Failure::OutOfTime(_)));
     let took = started.elapsed();
-    let (messages, warm, files) = match compiled {
+    let (messages, warm, files) = match compiled.map_err(Error::from) {
         Ok(compiled) => (compiled.messages, compiled.warm, Some(compiled.classes)),
         Err(Error::Compile(messages)) => (messages, false, None),
         Err(error) => return Err(error),
     };
-    let timed_out = files.is_none() && took >= options.policy.limits.compile_time();
     Ok(Output {
         compilation: Compilation { messages, took, timed_out, was_cached: false, warm },
         files,

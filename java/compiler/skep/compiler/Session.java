@@ -1,47 +1,34 @@
 package skep.compiler;
 
 import com.sun.tools.javac.api.JavacTool;
-import com.sun.tools.javac.comp.Annotate;
-import com.sun.tools.javac.comp.Modules;
 import com.sun.tools.javac.main.JavaCompiler;
-import com.sun.tools.javac.tree.JCTree.JCCompilationUnit;
 import com.sun.tools.javac.util.Context;
-import java.io.ByteArrayOutputStream;
+import com.sun.tools.javac.util.JCDiagnostic;
+import com.sun.tools.javac.util.Log;
+import java.io.Closeable;
 import java.io.IOException;
-import java.io.OutputStream;
 import java.io.PrintWriter;
 import java.io.StringWriter;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
-import javax.tools.FileObject;
-import javax.tools.ForwardingJavaFileManager;
-import javax.tools.JavaFileManager;
 import javax.tools.JavaFileObject;
-import javax.tools.SimpleJavaFileObject;
-import javax.tools.StandardJavaFileManager;
-import javax.tools.StandardLocation;
+import skep.compiler.Reply.Verdict;
 
-/**
- * One javac context, to which sources can be added after it has compiled others.
- *
- * <p>Most of a small compilation is setting up modules and reading the platform's classes. A
- * template does that once, and each fork adds one job's sources. Nothing is ever removed from the
- * context, which is where reusing one goes wrong.
- */
-final class Session {
+/** One javac context, which compiles from memory to memory. */
+final class Session implements Closeable {
     private final Context context = new Context();
     private final StringWriter messages = new StringWriter();
     private final List<String> options;
-    private Map<String, Output> classes = new LinkedHashMap<>();
-    private Compiler compiler;
+    private final PrintWriter writer = new PrintWriter(messages);
+    private final MemoryOutput files = new MemoryOutput(writer);
+    private OpenCompiler compiler;
+    private OrderWatch order;
+    private boolean couldNotLoadClass;
 
-    /** A class file, and the name of its source. */
-    record Output(String origin, ByteArrayOutputStream bytes) {}
+    /** How much source it has compiled. Its owner counts. */
+    long bytesSeen;
 
-    Session(List<String> options) {
+    Session(List<String> options) throws IOException {
         this.options = new ArrayList<>(options);
         // The same strings as by invokedynamic, which takes milliseconds to link at each new site.
         this.options.add(0, "-XDstringConcat=inline");
@@ -49,83 +36,74 @@ final class Session {
         this.options.add("-proc:none");
     }
 
-    boolean compile(List<JavaFileObject> sources) throws IOException {
-        if (compiler != null) return compiler.add(sources);
-        JavacTool tool = JavacTool.create();
-        StandardJavaFileManager files = tool.getStandardFileManager(null, null, StandardCharsets.UTF_8);
-        files.setLocation(StandardLocation.SOURCE_PATH, List.of());
-        // Or a plugin on the class path could start itself.
-        files.setLocation(StandardLocation.ANNOTATION_PROCESSOR_PATH, List.of());
-        context.put(JavaCompiler.compilerKey, (Context.Factory<JavaCompiler>) c -> compiler = new Compiler(c));
-        return tool.getTask(new PrintWriter(messages), inMemory(files), null, options, null, sources, context).call();
-    }
-
-    String takeMessages() {
-        String text = messages.toString();
-        messages.getBuffer().setLength(0);
-        return text;
-    }
-
-    Map<String, Output> takeClasses() {
-        Map<String, Output> taken = classes;
-        classes = new LinkedHashMap<>();
-        return taken;
-    }
-
-    private JavaFileManager inMemory(StandardJavaFileManager files) {
-        return new ForwardingJavaFileManager<>(files) {
-            @Override
-            public JavaFileObject getJavaFileForOutput(Location at, String name, JavaFileObject.Kind kind, FileObject source) {
-                String file = name.replace('.', '/') + kind.extension;
-                return new SimpleJavaFileObject(Source.uriOf(file), kind) {
-                    @Override
-                    public OutputStream openOutputStream() {
-                        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-                        classes.put(file, new Output(source.getName(), bytes));
-                        return bytes;
-                    }
-                };
+    /** Compiles one job. Call {@link #clean} before the next. */
+    Reply compile(List<List<JavaFileObject>> stages) {
+        boolean compiled = true;
+        try {
+            for (List<JavaFileObject> sources : stages) {
+                if (compiled && !sources.isEmpty()) compiled = compiler == null ? begin(sources) : compiler.add(sources);
             }
-        };
+        } catch (IllegalArgumentException | IllegalStateException badOption) {
+            return new Reply(Verdict.SETUP, messages + badOption.getMessage() + "\n");
+        }
+        if (compiler != null && compiler.thrown != null) {
+            Reply crashed = Reply.of(compiler.thrown);
+            // javac, too, ignores a crash that follows an error.
+            if (crashed.verdict() != Verdict.CRASH || compiler.errorCount() == 0) return crashed;
+        }
+        return compiled
+                ? new Reply(Verdict.COMPILED, messages.toString(), List.copyOf(files.classes))
+                : new Reply(Verdict.ERRORS, messages.toString());
     }
 
-    private static final class Compiler extends JavaCompiler {
-        private boolean hasModules;
+    /** Whether the last job had the error "cannot access". */
+    boolean couldNotLoadClass() {
+        return couldNotLoadClass;
+    }
 
-        Compiler(Context context) {
+    /** Whether a context with no past would have given the last job the same reply. */
+    boolean isAsFresh() {
+        return isSound() && (order == null || !order.hasMattered);
+    }
+
+    /** Removes the last job. Returns false if the session cannot serve another. */
+    boolean clean() {
+        messages.getBuffer().setLength(0);
+        files.classes.clear();
+        if (order != null) order.hasMattered = false;
+        return isSound() && Cleaner.clean(context, compiler);
+    }
+
+    @Override
+    public void close() throws IOException {
+        if (compiler != null) {
+            for (Closeable opened : compiler.closeables) opened.close();
+        }
+        files.close();
+    }
+
+    /** A crash leaves javac in the middle of its work, and a class that fails to load stays marked. */
+    private boolean isSound() {
+        return compiler != null && compiler.thrown == null && !couldNotLoadClass;
+    }
+
+    private boolean begin(List<JavaFileObject> sources) {
+        context.put(Log.logKey, (Context.Factory<Log>) WatchedLog::new);
+        context.put(JavaCompiler.compilerKey, (Context.Factory<JavaCompiler>) c -> compiler = new OpenCompiler(c));
+        if (OrderWatch.IS_NEEDED) OrderWatch.register(context, watch -> order = watch);
+        boolean compiled = JavacTool.create().getTask(writer, files, null, options, null, sources, context).call();
+        return compiled && compiler.thrown == null;
+    }
+
+    private final class WatchedLog extends Log {
+        WatchedLog(Context context) {
             super(context);
         }
 
-        boolean add(List<JavaFileObject> sources) {
-            newRound();
-            Annotate.instance(context).newRound();
-            compile(sources, List.of(), null, List.of());
-            log.flush();
-            return errorCount() == 0;
-        }
-
-        /** Later sources join the unnamed module, which the first ones set up. */
         @Override
-        public com.sun.tools.javac.util.List<JCCompilationUnit> initModules(com.sun.tools.javac.util.List<JCCompilationUnit> roots) {
-            if (hasModules) {
-                Modules modules = Modules.instance(context);
-                for (JCCompilationUnit root : roots) {
-                    // Let javac itself say that a module's declaration does not belong here.
-                    if (root.getModuleDecl() != null) modules.enter(roots, modules.getDefaultModule().module_info);
-                    root.modle = modules.getDefaultModule();
-                }
-                return roots;
-            }
-            hasModules = true;
-            return super.initModules(roots);
-        }
-
-        @Override
-        protected void checkReusable() {}
-
-        @Override
-        public void close() {
-            log.flush();
+        protected void writeDiagnostic(JCDiagnostic diagnostic) {
+            couldNotLoadClass |= diagnostic.getCode().equals("compiler.err.cant.access");
+            super.writeDiagnostic(diagnostic);
         }
     }
 }

@@ -47,15 +47,6 @@ final class SkepLauncher implements Thread.UncaughtExceptionHandler, Runnable {
         define(SkepPack.read(roleClasses));
     }
 
-    /** A class that is loaded but not initialised, or null. */
-    static Class<?> find(String name) {
-        try {
-            return Class.forName(name, false, null);
-        } catch (ClassNotFoundException absent) {
-            return null;
-        }
-    }
-
     /**
      * Takes on a job, and returns its main method. The job is a list of fields that end in NUL,
      * each with a letter in front that says what it is.
@@ -77,6 +68,7 @@ final class SkepLauncher implements Thread.UncaughtExceptionHandler, Runnable {
                 }
                 case 'l' -> classPath.append(classPath.length() == 0 ? "" : File.pathSeparator).append(value);
                 case 'd' -> SkepState.setWorkingDirectory(value);
+                case 'L' -> SkepState.setLocale(value.substring(0, equals), value.substring(equals + 1));
                 case 'e' -> SkepState.setEnvironment(value.substring(0, equals), value.substring(equals + 1));
                 case 'p' -> System.setProperty(value.substring(0, equals), value.substring(equals + 1));
                 case 'm', 'j' -> {
@@ -140,7 +132,7 @@ final class SkepLauncher implements Thread.UncaughtExceptionHandler, Runnable {
             return type.getMethod("main", String[].class);
         } catch (NoSuchMethodException notClassic) {
             // LauncherHelper accepted the class, so this JDK has a finder for the newer forms.
-            Class<?> finder = find("jdk.internal.misc.MethodFinder");
+            Class<?> finder = SkepState.find("jdk.internal.misc.MethodFinder");
             if (finder == null) finder = Class.forName("jdk.internal.misc.MainMethodFinder");
             return (Method) finder.getMethod("findMainMethod", Class.class).invoke(null, type);
         }

@@ -7,11 +7,13 @@ import java.lang.reflect.Modifier;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.FileSystems;
 import java.util.Collections;
+import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicLong;
 import jdk.internal.loader.ClassLoaders;
 import jdk.internal.misc.Unsafe;
+import jdk.internal.module.Modules;
 import jdk.internal.util.StaticProperty;
 
 /** The state that a JVM fixes at its start, and that each fork needs to have as its own. */
@@ -29,15 +31,43 @@ final class SkepState {
         "jdk.internal.random.L32X64MixRandom",
     };
 
+    private static final long SALT_OF_SEED = 0x6A88_85A3L;
+
     private static Method appendToClassPath;
+    private static Field systemLoader;
     private static Runnable[] hooks;
 
     private SkepState() {}
 
+    /** A class that is loaded but not initialised, or null. */
+    static Class<?> find(String name) {
+        try {
+            return Class.forName(name, false, null);
+        } catch (ClassNotFoundException absent) {
+            return null;
+        }
+    }
+
+    /** As {@code --add-opens} would, which however makes the JVM ignore its archive of modules. */
+    static void openJavac() {
+        Module javac = ModuleLayer.boot().findModule("jdk.compiler").orElseThrow();
+        for (String name : javac.getPackages()) {
+            if (name.startsWith("com.sun.tools.javac.")) Modules.addOpensToAllUnnamed(javac, name);
+        }
+    }
+
+    /** Throws if the order of {@code Set.of} is not the one that the native side's seed gives. */
+    static void checkSalt() throws ReflectiveOperationException {
+        Field salt = Class.forName("java.util.ImmutableCollections").getDeclaredField("SALT32L");
+        if (UNSAFE.getLong(base(salt, null), offset(salt)) != SALT_OF_SEED) {
+            throw new IllegalStateException("the order of Set.of cannot be fixed");
+        }
+    }
+
     /** Throws if forks of this JVM would share what they must not. */
     static void checkForkable() throws ReflectiveOperationException {
         for (String name : MUST_BE_UNTOUCHED) {
-            Class<?> type = SkepLauncher.find(name);
+            Class<?> type = find(name);
             if (type != null && !UNSAFE.shouldBeInitialized(type)) {
                 throw new IllegalStateException(name + " was initialised in the template");
             }
@@ -71,10 +101,34 @@ final class SkepState {
         appendToClassPath.invoke(loader, path);
     }
 
-    static void setSystemLoader(ClassLoader loader) {
-        // Reflection hides this class's fields, so there is no Field to ask.
-        Object statics = ClassLoader.class;
-        UNSAFE.putReferenceVolatile(statics, UNSAFE.objectFieldOffset(ClassLoader.class, "scl"), loader);
+    static void setSystemLoader(ClassLoader loader) throws ReflectiveOperationException {
+        if (systemLoader == null) {
+            // From JDK 26 the field has a class of its own. The public methods hide ClassLoader's fields.
+            Class<?> holder = find("java.lang.ClassLoader$Holder");
+            Method fields = Class.class.getDeclaredMethod("getDeclaredFields0", boolean.class);
+            fields.setAccessible(true);
+            for (Field field : (Field[]) fields.invoke(holder != null ? holder : ClassLoader.class, false)) {
+                if (field.getName().equals("scl")) systemLoader = field;
+            }
+        }
+        UNSAFE.putReferenceVolatile(base(systemLoader, null), offset(systemLoader), loader);
+    }
+
+    /** Sets what the JDK would have set at its start, given language tags for messages and formats. */
+    static void setLocale(String displayTag, String formatTag) {
+        Locale display = Locale.forLanguageTag(displayTag);
+        Locale format = Locale.forLanguageTag(formatTag);
+        Locale.setDefault(display);
+        Locale.setDefault(Locale.Category.FORMAT, format);
+        setLocaleProperty("user.language", display.getLanguage(), format.getLanguage());
+        setLocaleProperty("user.script", display.getScript(), format.getScript());
+        setLocaleProperty("user.country", display.getCountry(), format.getCountry());
+    }
+
+    private static void setLocaleProperty(String name, String display, String format) {
+        if (display.isEmpty()) System.clearProperty(name);
+        else System.setProperty(name, display);
+        if (!format.equals(display)) System.setProperty(name + ".format", format);
     }
 
     /** Whether anything has registered a shutdown hook, the JDK itself included. */
@@ -111,12 +165,12 @@ final class SkepState {
         UNSAFE.putReference(base(field, owner), offset(field), value);
     }
 
-    private static Object base(Field field, Object owner) {
+    static Object base(Field field, Object owner) {
         UNSAFE.ensureClassInitialized(field.getDeclaringClass());
         return owner == null ? UNSAFE.staticFieldBase(field) : owner;
     }
 
-    private static long offset(Field field) {
+    static long offset(Field field) {
         return Modifier.isStatic(field.getModifiers()) ? UNSAFE.staticFieldOffset(field) : UNSAFE.objectFieldOffset(field);
     }
 }

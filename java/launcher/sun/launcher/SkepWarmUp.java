@@ -7,6 +7,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.Map;
+import java.util.TimeZone;
 import java.util.jar.Attributes;
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
@@ -39,6 +40,7 @@ final class SkepWarmUp {
 
     /** A property that is set while a warm-up is to be brief, for the roles to read too. */
     private static final String BRIEF = "skep.brief";
+    private static final String TIME_ZONE = "user.timezone";
 
     private static byte[] rehearsalJar;
 
@@ -55,10 +57,13 @@ final class SkepWarmUp {
      * {@code role} is empty for running guests. Otherwise it names a class with a method
      * {@code warm(Map)}, and perhaps {@code settle(Map)} to run its code after the last collection.
      */
-    static void warm(String role, long rounds, byte[] samples, byte[] libraries) throws Exception {
+    static void warm(String role, long rounds, long youngBytes, byte[] samples, byte[] libraries) throws Exception {
         // A JDK in which any of these cannot be done must fail here, and so be started cold.
         SkepState.setWorkingDirectory(System.getProperty("user.dir"));
         SkepState.reseed(0, 0);
+        SkepState.checkSalt();
+        long[] threadNumbers = SkepIdentity.saveThreadNumbers();
+        String timeZone = System.getProperty(TIME_ZONE);
         Map<String, byte[]> files = SkepPack.read(samples);
         Path folder = Path.of("samples").toAbsolutePath();
         Path jar = write(files, folder);
@@ -77,9 +82,9 @@ final class SkepWarmUp {
             load(SkepPack.read(libraries).keySet());
             call(role, "warm", files);
         }
-        emptyYoungGeneration();
+        emptyYoungGeneration(youngBytes);
         // A collection arms a barrier at the entry of each compiled method. Disarm them, once.
-        exercise(folder, jar, 2);
+        if (rounds > 0) exercise(folder, jar, 2);
         if (role.isEmpty()) {
             run(folder, BULK);
             run(folder, BROAD);
@@ -87,6 +92,10 @@ final class SkepWarmUp {
             settle(role, files);
         }
         System.clearProperty(BRIEF);
+        // Writing the jar chose the default zone, which a guest may yet choose by this property.
+        TimeZone.setDefault(null);
+        if (timeZone == null) System.clearProperty(TIME_ZONE);
+        SkepIdentity.forgetWarmUp(threadNumbers);
         SkepState.checkForkable();
     }
 
@@ -130,10 +139,11 @@ final class SkepWarmUp {
      * A fork copies each page of the template's garbage that it allocates over, one at a time. It
      * gets untouched memory much faster, as huge pages of zeros.
      */
-    private static void emptyYoungGeneration() {
+    private static void emptyYoungGeneration(long youngBytes) {
         System.gc();
-        // The young generation is a quarter of the heap, and a fifth of that is for survivors.
-        release(new byte[(int) Math.min(Runtime.getRuntime().totalMemory() / 5 * 9 / 10, MAX_FILLER_BYTES)]);
+        // The user's options may have made the heap smaller. A fifth of the generation is for survivors.
+        long eden = Math.min(youngBytes, Runtime.getRuntime().totalMemory() / 4) * 4 / 5;
+        release(new byte[(int) Math.min(eden * 9 / 10, MAX_FILLER_BYTES)]);
         System.gc();
     }
 

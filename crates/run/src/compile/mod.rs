@@ -1,0 +1,132 @@
+//! Compiles sources in a cell. A compiler reads the guest's text, so it is not trusted.
+
+mod javac_options;
+mod reply;
+mod request;
+
+use std::time::{Duration, Instant};
+
+use skep_jail::Plan;
+use skep_jvm::{Entry, Launch, Role, Spec};
+use skep_keeper::{Budget, Cell, Streams};
+use skep_policy::Limits;
+use skep_text::units;
+
+use crate::tenant::Tenant;
+use crate::{Code, Control, Error, Input, Options, Remedy, Runner, Source, java};
+pub use reply::Compiled;
+pub(crate) use reply::Failure;
+use request::Request;
+
+/// The least in which javac compiles a small program.
+const MIN_MEMORY: u64 = 128 << 20;
+const MAX_REPLY_BYTES: u64 = 256 << 20;
+/// The limit is on CPU time, so that a busy machine fails no source. A compiler that has waited so
+/// many times as long, and [`LEAST_PATIENCE`], has been starved or has hung.
+const PATIENCE: u32 = 4;
+const LEAST_PATIENCE: Duration = Duration::from_secs(120);
+
+impl Runner {
+    /// Compiles `sources` against the options' libraries and `class_path`.
+    ///
+    /// [`Error::Compile`] is always a fault of the sources or of `class_path`. Options or libraries
+    /// with which right sources would fail too are [`Error::Usage`].
+    pub fn compile(
+        &self,
+        sources: &[Source],
+        class_path: &Code,
+        options: &Options,
+        control: &Control,
+    ) -> Result<Compiled, Error> {
+        self.compile_in_stages(&[sources.iter().collect()], class_path, options, control)
+    }
+
+    /// Each stage sees the classes of those before it, and nothing of those after it.
+    pub fn compile_in_stages(
+        &self,
+        stages: &[Vec<&Source>],
+        class_path: &Code,
+        options: &Options,
+        control: &Control,
+    ) -> Result<Compiled, Error> {
+        self.try_compiling(stages, class_path, options, control).map_err(Error::from)
+    }
+
+    /// The same, and tells a compiler that ran out of time from other errors in the sources.
+    pub(crate) fn try_compiling(
+        &self,
+        stages: &[Vec<&Source>],
+        class_path: &Code,
+        options: &Options,
+        control: &Control,
+    ) -> Result<Compiled, Failure> {
+        let started = Instant::now();
+        let (spec, mut plan) = compiler(options)?;
+        let words = javac_options::check(&options.java.javac_options)?;
+        let mut request = Request::new(&words, stages)?;
+        let libs: Vec<_> = spec.libs.iter().map(|lib| lib.to_string_lossy().into_owned()).collect();
+        // A cell that is given a guest's files serves no other job.
+        plan.resident.take_if(|_| !class_path.parts.is_empty());
+        let mut cell = self.claim(&Tenant::Jvm(spec), &plan, control, options.cold, false)?;
+        if !class_path.parts.is_empty() {
+            request.add("class-path", &[libs, class_path.install(&cell.code)?].concat().join(":"));
+        } else if cell.is_warm && javac_options::allow_reuse(&words) {
+            request.add("reuse", "");
+        }
+        let limits = &options.policy.limits;
+        let reply = ask(&mut cell, Role::Compile, request, limits)?;
+        let (verdict, cold_reason) = (reply::read(&reply, limits), cell.cold_reason.clone());
+        if plan.resident.is_some() && reply::leaves_compiler_sound(&reply) {
+            cell.keep();
+        }
+        let (warm, took) = (cold_reason.is_none(), started.elapsed());
+        Ok(Compiled { warm, cold_reason, took, ..verdict? })
+    }
+}
+
+/// The JVM and the cell of the compiler for these options.
+pub(crate) fn compiler(options: &Options) -> Result<(Spec, Plan), Error> {
+    let memory = options.policy.limits.compile_memory();
+    if memory < MIN_MEMORY {
+        let least = units::show_size(MIN_MEMORY);
+        return Err(Error::Usage(format!("the compiler needs at least --compile-memory {least}")));
+    }
+    let plan = Plan {
+        memory,
+        isolation: options.isolation,
+        is_followed: true,
+        resident: Some(options.owner.clone()),
+        ..Plan::default()
+    };
+    let spec = java::spec(options, Role::Compile, &plan)?;
+    if !spec.jdk.has_compiler() {
+        let home = spec.jdk.home;
+        let problem = format!("{home:?} is a JRE, which cannot compile");
+        return Err(Error::Unmet(problem, Remedy::InstallJdk));
+    }
+    Ok((spec, plan))
+}
+
+/// Refuses options with which nothing could be compiled, as far as that shows without a compiler.
+pub(crate) fn vet(options: &Options) -> Result<(), Error> {
+    javac_options::check(&options.java.javac_options).map(drop)
+}
+
+/// Sends a compiler's cell one request, and returns its reply.
+fn ask(cell: &mut Cell, role: Role, request: Request, limits: &Limits) -> Result<Vec<u8>, Failure> {
+    let (request, mut reply, mut errors) = (request.into_bytes(), Vec::new(), Vec::new());
+    let streams = Streams {
+        input: Input::Bytes(&request),
+        output: &mut reply,
+        errors: &mut errors,
+        limit: Some(MAX_REPLY_BYTES),
+    };
+    let cpu = limits.compile_time();
+    let time = cpu.saturating_mul(PATIENCE).max(LEAST_PATIENCE);
+    let launch = Launch::new(Entry::Class(role.main_class().into()));
+    let outcome = cell
+        .run(&launch, &[], Budget { time: Some(time), cpu: Some(cpu) }, streams)
+        .map_err(Error::from)?;
+    reply::check_ending(&outcome.ending, &errors, limits)?;
+    Ok(reply)
+}
