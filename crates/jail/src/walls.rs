@@ -20,13 +20,13 @@ pub enum Wall {
     Cgroups,
 }
 
-/// Names the walls to take down, in a build with the `fault-injection` feature.
+/// Names the walls to take down, in a debug build with the `fault-injection` feature.
 pub const VARIABLE: &str = "SKEP_TEST_WITHOUT";
 
 /// The value of [`VARIABLE`] that this build obeys.
 pub fn taken_down() -> Option<&'static str> {
     static VALUE: std::sync::OnceLock<Option<String>> = std::sync::OnceLock::new();
-    if !cfg!(feature = "fault-injection") {
+    if !cfg!(inject_faults) {
         return None;
     }
     VALUE.get_or_init(|| std::env::var(VARIABLE).ok()).as_deref()

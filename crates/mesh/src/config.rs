@@ -218,7 +218,7 @@ fn size<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
 }
 
 fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
-    text::parsed(input, text::duration)
+    text::parsed(input, units::duration)
 }
 
 fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {

@@ -95,7 +95,7 @@ impl Pipe {
 
     fn print(self, output: &mut impl Write, message: &[u8], is_terminal: bool) -> io::Result<()> {
         if is_terminal {
-            writeln!(output, "{}", text::tamed(message))
+            writeln!(output, "{}", text::one_line(message))
         } else if self.framed {
             output.write_all(&frame::of(&[message]))
         } else {

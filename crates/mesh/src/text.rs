@@ -10,7 +10,8 @@ use std::time::Duration;
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize};
 use skep_run::policy::PolicyError;
-use skep_text::units;
+use skep_text::decode::{self, ReadError};
+use skep_text::{terminal, units};
 
 use crate::{Error, limits};
 
@@ -64,17 +65,6 @@ pub fn percent(text: &str) -> Result<u64, Error> {
     })
 }
 
-/// Reads a duration that may be in days, such as `30d`.
-pub fn duration(text: &str) -> Result<Duration, Error> {
-    let invalid =
-        || Error::Invalid(format!("{text:?} is not a duration; write one like 90s, 12h or 30d"));
-    match text.trim().strip_suffix(['d', 'D']) {
-        Some(days) => units::duration(&format!("{days}h")).map(|hours| hours * 24),
-        None => units::duration(text),
-    }
-    .map_err(|_| invalid())
-}
-
 /// Writes a duration to the nearest second, minute, hour or day.
 pub fn rough(duration: Duration) -> String {
     let seconds = duration.as_secs();
@@ -85,13 +75,13 @@ pub fn rough(duration: Duration) -> String {
 }
 
 /// Text from a protocol or a neighbour, made unable to steer a terminal or forge a line.
-pub(crate) fn tamed(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).replace(['\t', '\n'], " ").replace(char::is_control, "\u{fffd}")
+pub(crate) fn one_line(bytes: &[u8]) -> String {
+    terminal::line(&String::from_utf8_lossy(bytes).replace(['\t', '\n'], " ")).into()
 }
 
 /// The same, cut to the length of a line of the log.
 pub(crate) fn printable(bytes: &[u8]) -> String {
-    tamed(&bytes[..bytes.len().min(limits::LOG_LINE_BYTES)])
+    one_line(&bytes[..bytes.len().min(limits::LOG_LINE_BYTES)])
 }
 
 pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
@@ -104,9 +94,10 @@ pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
 }
 
 pub(crate) fn read(path: &Path) -> Result<String, Error> {
-    let text = String::from_utf8(read_bytes(path, limits::TEXT_BYTES)?)
-        .map_err(|_| Error::Invalid(format!("{path:?} is not UTF-8; save it as UTF-8")))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    decode::read(path, limits::TEXT_BYTES).map_err(|error| match error {
+        ReadError::Io(error) => Error::at("read", path)(error),
+        other => Error::Invalid(other.in_file(path)),
+    })
 }
 
 pub(crate) fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Error> {

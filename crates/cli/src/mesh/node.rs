@@ -63,7 +63,7 @@ enum Command {
         #[arg(long)]
         framed: bool,
         /// After the input ends, exit once nothing has come for this long
-        #[arg(long, value_name = "TIME", default_value = "1s", value_parser = skep_mesh::duration)]
+        #[arg(long, value_name = "TIME", default_value = "1s", value_parser = skep_text::units::duration)]
         linger: Duration,
         /// Exit after this many messages, instead
         #[arg(long, value_name = "N", conflicts_with = "linger")]

@@ -83,7 +83,7 @@ struct Sign {
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// How long the protocol may run
-    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = skep_mesh::duration)]
+    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = skep_text::units::duration)]
     expires: Duration,
     /// Files to read, by the names that nodes give them
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]

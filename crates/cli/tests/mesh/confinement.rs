@@ -37,7 +37,7 @@ fn a_protocol_gets_what_both_its_token_and_the_node_allow() {
             ["rang", "ran", "done"]
         );
         eventually("its line is logged, tamed", || {
-            mesh.place.read("n0.log").contains("[probe] before\u{fffd}[2Jafter")
+            mesh.place.read("n0.log").contains("[probe] before\\u{1b}[2Jafter")
         });
         mesh.await_refusal(0, &format!("may not read {node_only}"));
         let status = mesh.protocol(0, "probe").unwrap();

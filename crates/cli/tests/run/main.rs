@@ -13,6 +13,7 @@ mod java;
 mod jdks;
 mod languages;
 mod limits;
+mod release;
 mod resident;
 mod same;
 mod saved;

@@ -80,10 +80,15 @@ pub struct Ran {
     pub report: Value,
 }
 
+/// The program to test in place of the one that was built with the tests.
+pub fn release_build() -> Option<PathBuf> {
+    std::env::var_os("SKEP_TEST_RELEASE").map(PathBuf::from)
+}
+
 /// Holds the runtime folders, and a copy of the binary that an ordinary user can reach.
 pub fn shared_folder() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-        let built = Path::new(env!("CARGO_BIN_EXE_skep"));
+        let built = release_build().unwrap_or(env!("CARGO_BIN_EXE_skep").into());
         let mut key = DefaultHasher::new();
         built.hash(&mut key);
         let folder = std::env::temp_dir().join(format!("skep-tests-{:x}", key.finish()));
@@ -92,11 +97,11 @@ pub fn shared_folder() -> &'static Path {
         let lock = fs::File::create(folder.join("lock")).unwrap();
         lock.lock().unwrap();
         let modified = |path: &Path| path.metadata().and_then(|status| status.modified()).ok();
-        if modified(&folder.join("skep")) < modified(built) {
+        if modified(&folder.join("skep")) < modified(&built) {
             // A child process makes the copy: one that another test forks could hold ours open.
             let copied = Command::new("cp")
                 .arg("--remove-destination")
-                .args([built, &folder.join("skep")])
+                .args([built, folder.join("skep")])
                 .status();
             assert!(copied.unwrap().success());
         }

@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use tokio::task::spawn_local;
 
-use super::capabilities::Capabilities;
-use super::capsules::Id;
 use super::cell::Cell;
+use super::granted::Capabilities;
+use super::id::Id;
 use super::protocol::Protocol;
-use super::{Node, supervisor, until};
+use super::state::Node;
+use super::supervisor;
+use super::wait::until;
 use crate::manifest::Manifest;
 use crate::{Claims, Error, Name, Revocation, Token, limits};
 

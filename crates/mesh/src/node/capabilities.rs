@@ -6,23 +6,10 @@ use std::rc::Rc;
 
 use skep_run::Options;
 
-use super::Node;
+use super::granted::{Capabilities, Keys};
+use super::state::Node;
 use crate::config::{Config, Limits, Signer};
 use crate::{Error, Grants, Name, PublicKey, SecretKey};
-
-/// The keys that protocols may be given the use of, by their files.
-pub type Keys = BTreeMap<PathBuf, Rc<SecretKey>>;
-
-pub struct Capabilities {
-    pub read: Vec<(Name, PathBuf)>,
-    pub write: Vec<(Name, PathBuf)>,
-    pub keys: Vec<(Name, Rc<SecretKey>)>,
-    /// For each link, whether the protocol may use it, in either direction.
-    pub links: Vec<bool>,
-    pub limits: Limits,
-    pub granted: Vec<String>,
-    pub withheld: Vec<String>,
-}
 
 impl Capabilities {
     pub fn new(node: &Node, policy: &Signer, token: &Grants) -> Self {

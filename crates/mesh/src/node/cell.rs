@@ -7,9 +7,9 @@ use skep_run::gate::{self, Gate};
 use skep_run::{Control, Denial, Job, Report, Role, Status, Target};
 use tokio::sync::{mpsc, oneshot};
 
-use super::Node;
 use super::mailbox::{FRAME_BYTES, Order, Record};
 use super::protocol::Protocol;
+use super::state::Node;
 use crate::{Error, limits};
 
 /// Dropping this ends the cell.

@@ -4,28 +4,21 @@
 //! own and counters, and it sends only when solicited: a request for each unknown protocol that a
 //! neighbour offers, an answer to each request, and each revocation and renewal once to each neighbour.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use quinn::{Connection, RecvStream, SendStream};
 use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 
-use super::capsules::{self, Id, across_border};
+use super::agent;
+use super::capsules::{self, across_border};
+use super::id::Id;
 use super::protocol::Protocol;
-use super::{Node, agent, until};
-use crate::bucket::{Bucket, pace};
+use super::state::Node;
+use super::wait::until;
+use crate::bucket::pace;
 use crate::{Error, Revocation, Token, limits};
-
-/// The downloader's state for one neighbour.
-pub struct Downloader {
-    requests: RefCell<Bucket>,
-    answers: RefCell<Bucket>,
-    /// One jar at a time.
-    fetching: Mutex<()>,
-}
 
 #[derive(Serialize, Deserialize)]
 enum Request {
@@ -38,19 +31,6 @@ enum Request {
 
 const REVOCATIONS_AT_ONCE: usize = 200;
 const REQUEST_BYTES: usize = 64 << 10;
-
-impl Downloader {
-    pub fn new() -> Self {
-        let counter = || {
-            Bucket::new(
-                limits::DOWNLOAD_BURST,
-                limits::DOWNLOAD_BURST,
-                limits::DOWNLOADS_PER_SECOND,
-            )
-        };
-        Self { requests: counter().into(), answers: counter().into(), fetching: Mutex::new(()) }
-    }
-}
 
 /// Brings in the protocol of an unknown capsule from the neighbour that sent it: the token first,
 /// and the code only if the agent accepts that.

@@ -3,33 +3,24 @@
 //! Both ends may call, and a call may get through long after it was made. So a connection carries
 //! nothing until the two have agreed that it is the link.
 
-use std::cell::{Cell, RefCell};
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
 use quinn::{ClientConfig, Connection, ConnectionError, Endpoint, Side, TransportErrorCode};
-use tokio::sync::{Mutex, Notify, Semaphore};
+use tokio::sync::Semaphore;
 use tokio::task::spawn_local;
 use tokio::time::timeout;
 
-use super::downloader::{self, Downloader};
+use super::downloader;
 use super::mailbox::{Event, Record};
-use super::{Node, capsules, tls, until};
+use super::state::Node;
+use super::wait::until;
+use super::{inbound, tls};
 use crate::bucket::BackOff;
 use crate::text::printable;
-use crate::{Error, SecretKey, limits, status};
-
-pub struct Link {
-    pub downloader: Downloader,
-    connection: RefCell<Option<Connection>>,
-    /// Held from a proposal until its answer.
-    proposing: Mutex<()>,
-    went_down: Notify,
-    connections: Cell<u64>,
-    error: RefCell<Option<String>>,
-}
+use crate::{Error, SecretKey, limits};
 
 /// The TLS alert with which either end turns down a key.
 const UNKNOWN_CA: u8 = 48;
@@ -45,32 +36,6 @@ pub fn start(node: &Rc<Node>, endpoint: &Endpoint, key: &SecretKey) -> Result<()
     }
     spawn_local(accept(node.clone(), endpoint.clone()));
     Ok(())
-}
-
-impl Link {
-    pub fn new() -> Self {
-        let (connection, proposing, went_down, connections, error) = Default::default();
-        Self { downloader: Downloader::new(), connection, proposing, went_down, connections, error }
-    }
-
-    pub fn connection(&self) -> Option<Connection> {
-        self.connection.borrow().clone()
-    }
-
-    pub fn is_up(&self) -> bool {
-        self.connection.borrow().is_some()
-    }
-
-    pub fn status(&self, neighbour: &crate::config::Neighbour) -> status::Link {
-        status::Link {
-            name: neighbour.name.clone(),
-            border: neighbour.border,
-            up: self.is_up(),
-            rtt_ms: self.connection().map(|connection| connection.rtt().as_secs_f64() * 1e3),
-            connections: self.connections.get(),
-            error: self.error.borrow().clone().filter(|_| !self.is_up()),
-        }
-    }
 }
 
 async fn keep_calling(
@@ -207,7 +172,7 @@ async fn carry(node: Rc<Node>, link: usize, connection: Connection) {
     let error = loop {
         let task = tokio::select! {
             stream = connection.accept_uni() => stream.map(|stream| {
-                spawn_local(capsules::receive(node.clone(), link, connection.clone(), stream))
+                spawn_local(inbound::receive(node.clone(), link, connection.clone(), stream))
             }),
             streams = connection.accept_bi() => streams.map(|streams| {
                 spawn_local(downloader::answer(node.clone(), link, streams))

@@ -14,16 +14,12 @@ use tokio::task::spawn_local;
 
 use super::mailbox::{Event, Record};
 use super::outbox::Outbox;
-use super::{Node, agent, report, until};
+use super::session::Session;
+use super::state::Node;
+use super::wait::until;
+use super::{agent, report};
 use crate::config::{self, User};
 use crate::{Error, Name, Token, frame, limits};
-
-pub struct Session {
-    pub protocol: Name,
-    pub greeting: Vec<u8>,
-    pub outbox: Outbox,
-    is_owners: bool,
-}
 
 const GREETING_BYTES: usize = 1024;
 const REQUEST_TIME: Duration = Duration::from_secs(30);

@@ -7,19 +7,25 @@ mod cell;
 mod downloader;
 #[cfg(any(feature = "fuzzing", clippy))]
 pub mod fuzz;
+mod granted;
+mod id;
+mod inbound;
 mod link;
 mod local;
 mod log;
 mod mailbox;
+mod neighbour;
 mod outbox;
 mod protocol;
 mod report;
+mod session;
+mod state;
 mod store;
 mod supervisor;
 mod tls;
+mod wait;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
@@ -30,12 +36,11 @@ use tokio::sync::{Notify, mpsc};
 use tokio::task::{LocalSet, spawn_blocking, spawn_local};
 
 use crate::config::{self, Config};
-use crate::status::Downloads;
 use crate::{Error, Name, PublicKey, SecretKey, limits};
-use capabilities::Capabilities;
-use link::Link;
+use granted::Capabilities;
 use log::Log;
-use protocol::Protocol;
+use neighbour::Link;
+use state::Node;
 use store::Store;
 
 /// More often than an idle template leaves.
@@ -67,27 +72,6 @@ pub fn run(folder: &Path, skep: Runner, cold: bool, say: fn(&str)) -> Result<(),
     drop(tasks);
     runtime.shutdown_background();
     served
-}
-
-struct Node {
-    config: Config,
-    key: PublicKey,
-    skep: Runner,
-    cold: bool,
-    keys: capabilities::Keys,
-    /// One for each neighbour, in the configuration's order.
-    links: Vec<Link>,
-    /// Only the [`agent`] changes these two. The second has each jar on its way in, and its size.
-    protocols: RefCell<BTreeMap<Name, Rc<Protocol>>>,
-    arriving: RefCell<BTreeMap<Name, (capsules::Id, u64)>>,
-    /// Rung when either of those changes, or there is a new revocation.
-    changed: Notify,
-    sessions: RefCell<BTreeMap<u32, Rc<local::Session>>>,
-    store: Store,
-    downloads: RefCell<Downloads>,
-    log: Log,
-    /// For what a cell's gate refuses, which it tells on a thread of its own.
-    denials: mpsc::Sender<(Name, String)>,
 }
 
 async fn serve(node: Rc<Node>, folder: &Path, key: &SecretKey) -> Result<(), Error> {
@@ -172,29 +156,5 @@ impl Node {
                 self.log.say(format!("no cell can be made ahead of a protocol: {error}"));
             }
         }
-    }
-
-    fn protocol(&self, name: &Name) -> Option<Rc<Protocol>> {
-        self.protocols.borrow().get(name).cloned()
-    }
-
-    /// A protocol comes by several links at once, and one fetch and check of it serves them all.
-    async fn find_once_settled(&self, id: capsules::Id) -> Option<Rc<Protocol>> {
-        let is_arriving = || self.arriving.borrow().values().any(|(other, _)| *other == id);
-        until(&self.changed, || (!is_arriving()).then(|| self.find(id))).await
-    }
-
-    fn find(&self, id: capsules::Id) -> Option<Rc<Protocol>> {
-        self.protocols.borrow().values().find(|protocol| protocol.id() == id).cloned()
-    }
-}
-
-/// Waits until `look` finds something. Whoever changes what it looks at rings `bell` for all waiters.
-async fn until<T>(bell: &Notify, mut look: impl FnMut() -> Option<T>) -> T {
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        bell.notified().await;
     }
 }

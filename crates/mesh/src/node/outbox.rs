@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use tokio::sync::Notify;
 
-use super::until;
+use super::wait::until;
 use crate::{frame, limits};
 
 #[derive(Default)]

@@ -8,11 +8,11 @@ use std::time::Duration;
 use skep_run::{Code, Control, Part};
 use tokio::sync::Notify;
 
-use super::capabilities::Capabilities;
-use super::capsules::Id;
+use super::granted::Capabilities;
+use super::id::Id;
 use super::mailbox::{Event, Mailbox, Record};
 use super::outbox::Outbox;
-use super::until;
+use super::wait::until;
 use crate::bucket::Bucket;
 use crate::counters::Counters;
 use crate::manifest::Manifest;

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use tokio::task::spawn_blocking;
 
-use super::Node;
 use super::mailbox::{Event, Record};
 use super::protocol::Protocol;
+use super::state::Node;
 use crate::counters::Operation;
 use crate::status::{self, Status, Tree};
 use crate::{Error, Name};

@@ -7,10 +7,11 @@ use std::time::Instant;
 
 use tokio::task::spawn_local;
 
+use super::capsules;
 use super::cell::Cell;
 use super::mailbox::{Event, Mailbox, Order, Record};
 use super::protocol::Protocol;
-use super::{Node, capsules};
+use super::state::Node;
 use crate::bucket::BackOff;
 use crate::counters::Operation;
 use crate::status::Branch;
