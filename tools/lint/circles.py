@@ -64,7 +64,7 @@ class Crate:
     def uses(self, module: Module) -> set[Module]:
         code = self.code[module]
         body = USE.sub("", code)
-        words = set(re.findall(r"\w+", body))
+        words = set(re.findall(r"(?<!mod )\b\w+", body))
         paths = [tuple(path.split("::")) for path in PATH.findall(body)]
         for public, tree in USE.findall(code):
             paths += [path for name, path in expand(tree) if not public or name in words]

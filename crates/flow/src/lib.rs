@@ -26,6 +26,7 @@ pub mod http;
 mod limits;
 mod lint;
 pub mod model;
+mod options;
 mod project;
 mod read;
 pub mod report;
@@ -34,7 +35,8 @@ mod smv;
 
 pub use error::{Error, Place, Printable, Result, markup};
 pub use limits::Limits;
-pub use project::{Back, Options, Project, Specs};
+pub use options::{Back, Options, Specs};
+pub use project::Project;
 pub use read::{Kind, Registry};
 
 /// The XML namespace of skep's extension. Its last part is the version of the format.

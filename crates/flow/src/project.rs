@@ -8,6 +8,7 @@ use crate::model::{self, Model};
 use crate::read::Resolver;
 use crate::report::{Finding, Report, Severity};
 use crate::{Error, Limits, Registry, Result, check, draw, lint, smv};
+use crate::{Options, Specs};
 
 pub struct Project {
     models: Vec<Model>,
@@ -16,33 +17,6 @@ pub struct Project {
     /// What could be found without exploring a model.
     findings: Vec<Finding>,
     limits: Limits,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    /// Overrides the flow's own `skep:back`.
-    pub back: Option<Back>,
-    /// How many recursive calls are followed at once.
-    pub recursion: usize,
-    pub limits: Limits,
-}
-
-/// What the browser's back button may do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Back {
-    /// Nothing: an earlier page is out of order.
-    Deny,
-    /// Return to any view that Spring would have kept in its history.
-    Allow,
-}
-
-/// Formulas as a user wrote them.
-#[derive(Clone, Debug, Default)]
-pub struct Specs {
-    pub ctl: Vec<String>,
-    pub ltl: Vec<String>,
-    /// Only runs on which each of these holds infinitely often count.
-    pub fair: Vec<String>,
 }
 
 impl Project {
@@ -143,28 +117,6 @@ impl Project {
         match self.findings.iter().find(|finding| finding.severity == Severity::Error) {
             Some(finding) => finding.place.error(&finding.message),
             None => Error::new("no flow here can start: each is abstract, or is part of another"),
-        }
-    }
-}
-
-impl Options {
-    pub const RECURSION: usize = 2;
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { back: None, recursion: Self::RECURSION, limits: Limits::default() }
-    }
-}
-
-impl std::str::FromStr for Back {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-        match text.to_ascii_lowercase().as_str() {
-            "deny" => Ok(Back::Deny),
-            "allow" => Ok(Back::Allow),
-            _ => Err("the back button's policy is `deny` or `allow`"),
         }
     }
 }

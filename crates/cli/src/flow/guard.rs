@@ -14,9 +14,9 @@ use skep_guard::{Guard, SameSite, Settings, Upstream};
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    flows: super::Flows,
+    flows: super::options::Flows,
     #[command(flatten)]
-    formulas: super::Formulas,
+    formulas: super::options::Formulas,
     /// The application, as http://HOST[:PORT]
     #[arg(long, value_name = "URL")]
     upstream: String,

@@ -1,13 +1,15 @@
 //! `skep flow`.
 
 mod guard;
+mod options;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use options::{Flows, Formulas};
 use skep_flow::report::Severity;
-use skep_flow::{Back, Error, Options, Project, Registry, Result, Specs};
+use skep_flow::{Error, Result};
 use skep_text::sarif;
 
 #[derive(clap::Args)]
@@ -53,35 +55,6 @@ struct CheckArgs {
     strict: bool,
 }
 
-#[derive(clap::Args)]
-struct Flows {
-    /// Spring Web Flow definitions
-    #[arg(value_name = "FILE", required_unless_present = "named")]
-    files: Vec<PathBuf>,
-    /// Give a file the id by which other flows call it or inherit from it
-    #[arg(long = "flow", value_name = "ID=FILE", value_parser = named_file)]
-    named: Vec<(String, PathBuf)>,
-    /// What the browser's back button may do [default: the flow's skep:back, else deny]
-    #[arg(long, value_name = "deny|allow")]
-    back: Option<Back>,
-    /// How many recursive subflow calls to follow
-    #[arg(long, value_name = "N", default_value_t = Options::RECURSION)]
-    recursion: usize,
-}
-
-#[derive(clap::Args)]
-struct Formulas {
-    /// A CTL formula, such as 'AG EF state = done'
-    #[arg(long = "spec", value_name = "CTL")]
-    ctl: Vec<String>,
-    /// An LTL formula, such as 'G (event = pay -> O event = login)'
-    #[arg(long, value_name = "LTL")]
-    ltl: Vec<String>,
-    /// Count only runs on which this condition holds infinitely often
-    #[arg(long, alias = "fairness", value_name = "CONDITION")]
-    fair: Vec<String>,
-}
-
 pub fn main(args: Args) -> ExitCode {
     let outcome = match args.command {
         Command::Check(args) => check(args),
@@ -122,29 +95,4 @@ fn print(text: &str, passed: bool) -> Result<ExitCode> {
         }
         _ => Ok(ExitCode::from(u8::from(!passed))),
     }
-}
-
-impl Flows {
-    fn load(&self) -> Result<Project> {
-        let mut registry = Registry::default();
-        for (id, path) in &self.named {
-            registry.name_file(id, path)?;
-        }
-        let named = self.named.iter().map(|(_, path)| path).filter(|_| self.files.is_empty());
-        self.files.iter().chain(named).try_for_each(|path| registry.add_file(path))?;
-        Project::new(
-            registry,
-            Options { back: self.back, recursion: self.recursion, ..Options::default() },
-        )
-    }
-}
-
-impl From<Formulas> for Specs {
-    fn from(Formulas { ctl, ltl, fair }: Formulas) -> Self {
-        Specs { ctl, ltl, fair }
-    }
-}
-
-fn named_file(text: &str) -> std::result::Result<(String, PathBuf), &'static str> {
-    text.split_once('=').map(|(id, path)| (id.to_owned(), path.into())).ok_or("expected ID=FILE")
 }

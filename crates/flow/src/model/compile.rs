@@ -7,37 +7,12 @@ use rustc_hash::FxHashMap;
 
 use super::edges::Builder;
 use super::history::Snapshots;
+use super::layout::{Call, Layout, stack};
 use super::variables::{Names, Variables};
 use super::{Location, Model, Op, Scope, State};
 use crate::limits::Allowance;
 use crate::read::{Family, Flow};
 use crate::{Back, Kind, Options, Result};
-
-/// All that is fixed before the first edge is made.
-pub(super) struct Layout<'a> {
-    pub family: &'a Family,
-    pub calls: Vec<Call<'a>>,
-    /// For each flow, its states by id.
-    pub indices: Vec<FxHashMap<&'a str, usize>>,
-    pub shared: Names,
-    pub snapshots: Snapshots,
-    /// The location of the error state, which is the last.
-    pub error: usize,
-}
-
-/// One activation of a flow. The first is the root's.
-pub(super) struct Call<'a> {
-    pub flow: &'a Flow,
-    pub member: usize,
-    pub names: Rc<Names>,
-    /// The location of its first state.
-    pub base: usize,
-    pub depth: usize,
-    /// The call that each subflow state makes, unless its flow is unknown or too deep.
-    pub callees: FxHashMap<usize, usize>,
-    pub caller: Option<usize>,
-    recursions: usize,
-}
 
 /// `called` means that another flow calls this one, so that shared variables start unknown.
 pub(crate) fn compile(
@@ -125,14 +100,6 @@ fn expand_calls<'a>(
         base += flow.states.len();
     }
     Ok(calls)
-}
-
-/// The call at `top`, and its callers.
-pub(super) fn stack<'c, 'a>(
-    calls: &'c [Call<'a>],
-    top: Option<usize>,
-) -> impl Iterator<Item = &'c Call<'a>> {
-    std::iter::successors(top.map(|at| &calls[at]), |call| call.caller.map(|at| &calls[at]))
 }
 
 fn snapshots(calls: &[Call], variables: &mut Variables) -> Result<Snapshots> {

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::compile::{Call, Layout};
 use super::expression::{Test, quoted};
+use super::layout::{Call, Layout};
 use super::{Edge, Expr, OTHER_EVENT, Op, Role, Scope};
 use crate::limits::Allowance;
 use crate::read::{Action, History, State, Transition, Trigger, is_computed};
@@ -249,7 +249,7 @@ impl<'a> Builder<'a> {
     fn pause(&mut self, call: &Call, state: &State, ops: &mut Vec<Op>) -> Result<()> {
         if state.kind == Kind::View {
             self.run(call, &state.on_render, ops)?;
-            for call in super::compile::stack(&self.layout.calls, call.caller).chain([call]) {
+            for call in super::layout::stack(&self.layout.calls, call.caller).chain([call]) {
                 call.names.clear(&[Scope::Flash, Scope::Request], ops);
             }
         }

@@ -7,7 +7,10 @@ mod compile;
 mod edges;
 mod expression;
 mod history;
+mod layout;
+mod scope;
 mod states;
+mod values;
 mod variables;
 
 use std::sync::Arc;
@@ -15,11 +18,12 @@ use std::sync::Arc;
 pub(crate) use compile::compile;
 pub use expression::Expr;
 pub(crate) use expression::is_identifier;
-pub use variables::{Scope, Variable};
+pub use scope::{Scope, Variable};
 
 use crate::http::{Binding, RequestPattern, Site};
 use crate::report::Finding;
 use crate::{Kind, Place, Specs};
+pub use values::Values;
 
 /// The event of a wildcard transition taken for an event that its state does not name.
 pub const OTHER_EVENT: &str = "*";
@@ -100,10 +104,6 @@ pub enum Op {
     Choose(usize),
 }
 
-/// The value of each variable.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Values(Box<[u64]>);
-
 impl Model {
     pub fn edges_from(&self, location: usize) -> &[Edge] {
         &self.edges[self.offsets[location]..self.offsets[location + 1]]
@@ -158,16 +158,5 @@ impl Edge {
                 bit
             })
         })
-    }
-}
-
-impl Values {
-    pub fn get(&self, variable: usize) -> bool {
-        self.0[variable / 64] >> (variable % 64) & 1 == 1
-    }
-
-    pub(crate) fn set(&mut self, variable: usize, value: bool) {
-        let word = &mut self.0[variable / 64];
-        *word = *word & !(1 << (variable % 64)) | u64::from(value) << (variable % 64);
     }
 }

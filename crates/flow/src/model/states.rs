@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use super::compile::Call;
 use super::edges::{Builder, Source, edge, require};
 use super::expression::{Test, quoted};
+use super::layout::Call;
 use super::{BACK_EVENT, Edge, Expr, Op, Role, Scope};
 use crate::read::{Action, Trigger};
 use crate::{Kind, Result};

@@ -2,33 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::expression::{self, Test, is_identifier, is_word};
+use super::expression::{self, Test, is_word};
+use super::scope::{Scope, Variable};
 use super::{Expr, Op};
 use crate::limits::VARIABLES;
 use crate::read::{Action, Flow};
 use crate::{Error, Place, Result};
-
-#[derive(Clone, Debug)]
-pub struct Variable {
-    /// Unique in the model: `NAME`, or `FLOW#NAME` in a subflow.
-    pub name: String,
-    /// As the flow writes it, without a scope.
-    pub id: String,
-    pub scope: Scope,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Scope {
-    Request,
-    Flash,
-    View,
-    Flow,
-    Conversation,
-    /// Declared with `<skep:property>`.
-    Property,
-    /// The model's own record of where the back button leads.
-    History,
-}
 
 /// The variables of a model, as they are allocated.
 #[derive(Default)]
@@ -44,31 +23,6 @@ pub(super) struct Names {
     known: FxHashMap<String, Vec<(Scope, Option<usize>)>>,
     /// The tracked variables that this set of names added.
     pub own: Vec<(Scope, usize)>,
-}
-
-const PREFIXES: [(Scope, &str); 5] = [
-    (Scope::Flow, "flowScope"),
-    (Scope::Conversation, "conversationScope"),
-    (Scope::View, "viewScope"),
-    (Scope::Flash, "flashScope"),
-    (Scope::Request, "requestScope"),
-];
-
-impl Scope {
-    /// Splits `flowScope.x` or `flowScope['x']`. A bare name has no scope.
-    pub(crate) fn split(text: &str) -> Option<(Option<Scope>, &str)> {
-        let text = expression::unwrap(text);
-        let scoped = PREFIXES.iter().find_map(|&(scope, prefix)| {
-            let rest = text.strip_prefix(prefix)?;
-            let indexed = || rest.strip_prefix("['")?.strip_suffix("']");
-            Some((Some(scope), rest.strip_prefix('.').or_else(indexed)?))
-        });
-        Some(scoped.unwrap_or((None, text))).filter(|(_, name)| is_identifier(name))
-    }
-
-    fn prefix(self) -> &'static str {
-        PREFIXES.iter().find(|(scope, _)| *scope == self).map_or("", |(_, prefix)| prefix)
-    }
 }
 
 impl Variables {

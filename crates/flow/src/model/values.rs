@@ -1,0 +1,16 @@
+//! The values of all tracked variables.
+
+/// The value of each variable.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Values(pub(super) Box<[u64]>);
+
+impl Values {
+    pub fn get(&self, variable: usize) -> bool {
+        self.0[variable / 64] >> (variable % 64) & 1 == 1
+    }
+
+    pub(crate) fn set(&mut self, variable: usize, value: bool) {
+        let word = &mut self.0[variable / 64];
+        *word = *word & !(1 << (variable % 64)) | u64::from(value) << (variable % 64);
+    }
+}
