@@ -58,6 +58,13 @@ impl Folder {
         Self { _home: home, ..self }
     }
 
+    /// Another of a cell's private folders. They share a parent that the guest cannot reach.
+    pub fn beside(&self, name: &str) -> io::Result<Self> {
+        let fd =
+            fs::openat(&self.fd, format!("../{name}"), FOLDER | OFlags::NOFOLLOW, Mode::empty())?;
+        Ok(Self::new(fd, self.owner))
+    }
+
     /// Makes a folder, and those above it.
     pub fn make_folder(&self, path: &Path) -> io::Result<()> {
         make_folders(&self.fd, path, self.owner).map(drop)

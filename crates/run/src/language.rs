@@ -4,15 +4,17 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use skep_policy::Policy;
 
 pub const JAVA: &str = "java";
 /// Java, whose program is the JUnit tests among its files.
 pub const JUNIT: &str = "junit";
 /// Where a language's commands are looked for, here and in the cell.
-pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+pub const PATH: &str = "/usr/local/bin:/usr/local/go/bin:/usr/bin:/bin";
+pub(crate) const UNBUFFERED: &str = "UNBUFFERED";
 
 /// In both commands, `$SOURCE` is the file to start from, and `{sources}` stands for the names of
-/// all the files to compile.
+/// all the files to compile. `$UNBUFFERED` is not empty if output is wanted as soon as it is printed.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Language {
@@ -32,6 +34,9 @@ pub struct Language {
     pub source: Option<String>,
     /// For `/bin/sh`, with the compiler's options as `"$@"`.
     pub compile: Option<String>,
+    /// The compiler's options under which it behaves as SandboxFusion's does, for `/run_code`.
+    #[serde(default)]
+    pub run_code_options: Vec<String>,
     /// For `/bin/sh`, with the guest's arguments as `"$@"`.
     pub run: String,
     /// Grants besides the system's programs, libraries and headers.
@@ -57,11 +62,12 @@ impl Languages {
                 rows.push(row);
             }
         }
-        let is_installed =
-            |program: &PathBuf| PATH.split(':').any(|at| Path::new(at).join(program).is_file());
+        for row in &mut rows {
+            row.exec.extend(row.program().and_then(|program| toolchain_of(&program)));
+        }
         let (offered, not_installed) = rows
             .into_iter()
-            .partition(|row| !only_installed || row.needs.as_ref().is_none_or(is_installed));
+            .partition(|row| !only_installed || row.needs.is_none() || row.program().is_some());
         Self { offered, not_installed }
     }
 
@@ -144,10 +150,34 @@ impl Language {
         ending.is_some_and(|ending| self.endings().any(|own| own.eq_ignore_ascii_case(ending)))
     }
 
-    fn endings(&self) -> impl Iterator<Item = &str> {
+    /// Where the program that it needs is installed.
+    fn program(&self) -> Option<PathBuf> {
+        let needs = self.needs.as_ref()?;
+        PATH.split(':').map(|folder| Path::new(folder).join(needs)).find(|path| path.is_file())
+    }
+
+    /// Those of its files, without the dot.
+    pub fn endings(&self) -> impl Iterator<Item = &str> {
         let own = self.source.as_deref().and_then(|source| Some(source.rsplit_once('.')?.1));
         own.into_iter().chain(self.extensions.iter().map(String::as_str))
     }
+}
+
+/// For a program other than Java whose output is only compared. It keeps its buffers, since a write
+/// for each line could push a right answer over its time limit.
+pub fn keep_buffers(policy: &mut Policy) {
+    policy.grants.env.push((UNBUFFERED.into(), Some("".into())));
+}
+
+/// The folder of a toolchain that was unpacked on its own, such as `/usr/local/go` or `/opt/kotlinc`.
+/// One in a user's home may lie beside secrets, and is left to the operator to grant.
+fn toolchain_of(program: &Path) -> Option<PathBuf> {
+    let program = program.canonicalize().ok()?;
+    let home = program.parent().filter(|folder| folder.ends_with("bin"))?.parent()?;
+    let is_beneath = |top: &str| home.starts_with(top) && home != Path::new(top);
+    let is_granted_anyway = home.starts_with("/usr/lib") || home.starts_with("/usr/local/lib");
+    let is_own = ["/opt", "/usr/local", "/usr/share"].into_iter().any(is_beneath);
+    (is_own && !is_granted_anyway).then(|| home.into())
 }
 
 fn built_in() -> impl Iterator<Item = Language> {

@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use skep_jail::files::{Entry, Folder, Kind};
+use skep_jail::view::{Area, TMP};
 use skep_keeper::Cell;
 use skep_text::units::show_size;
 
@@ -39,7 +40,13 @@ impl Runner {
         let mut given = Given::default();
         let disk = show_size(job.options.policy.limits.disk());
         let mut put = |path: &Path, content: &mut dyn Read, mode, modified, origin| {
-            let copied = cell.work.create(path, mode).and_then(|mut file| {
+            let created = match path.strip_prefix(TMP) {
+                Ok(path) => {
+                    cell.work.beside(Area::Tmp.name()).and_then(|tmp| tmp.create(path, mode))
+                }
+                Err(_) => cell.work.create(path, mode),
+            };
+            let copied = created.and_then(|mut file| {
                 let length = io::copy(content, &mut file)?;
                 given.0.insert(path.into(), ((length, modified), origin));
                 file.set_modified(modified)

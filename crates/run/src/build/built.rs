@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use crate::language::{Language, PATH};
+use crate::language::{Language, PATH, UNBUFFERED};
 use crate::project::Compilation;
 use crate::{Code, Error, Job, Target};
 
 const WORK: &str = "/skep/work";
 /// What every language is granted, where it exists. With equal grants, they share spare cells.
-const EXEC: [&str; 5] = ["/bin", "/usr/bin", "/usr/lib", "/usr/libexec", "/usr/local/bin"];
+const EXEC: [&str; 6] =
+    ["/bin", "/usr/bin", "/usr/lib", "/usr/libexec", "/usr/local/bin", "/usr/local/lib"];
 const READ: [&str; 2] = ["/usr/include", "/usr/local/include"];
 /// Debian's JDKs link to these, and a multi-file program's scripts may start `javac`.
 static JDK_SETTINGS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
@@ -97,7 +98,7 @@ impl Script {
         grants.exec.extend(existing(&EXEC).chain([WORK.into()]).chain(language.exec.clone()));
         grants.read.extend(existing(&READ).chain(JDK_SETTINGS.clone()));
         grants.read.extend_from_slice(&language.read);
-        let defaults = [("PATH", PATH), ("HOME", "/tmp"), ("LANG", "C.UTF-8")];
+        let defaults = [("PATH", PATH), ("HOME", "/tmp"), ("LANG", "C.UTF-8"), (UNBUFFERED, "1")];
         grants.env.splice(..0, defaults.map(|(name, value)| (name.into(), Some(value.into()))));
         grants.env.push(("SOURCE".into(), Some(self.source.clone().into())));
         Job { target: Target::Program("/bin/sh".into()), ..job }

@@ -20,7 +20,7 @@ pub fn build(
     control: &Control,
 ) -> Result<Built, Error> {
     let (files, entry) = (&project.files, project.entry.as_deref());
-    let with = |extension| files.iter().filter(move |(path, _)| has_extension(path, extension));
+    let with = |extension| files.iter().filter(move |(path, _)| is_code(path, extension));
     // A class file is found by the name that it gives itself, wherever it was put.
     let classes = with("class").map(|(path, bytes)| {
         let named = Outline::of(bytes).map(|class| class.name.replace('.', "/") + ".class");
@@ -58,11 +58,12 @@ pub fn build(
     let place = if starts_from_jar { code.parts.len() } else { 0 };
 
     // The guest finds the other files in its work directory and on its class path.
-    let is_code = |path: &str| ["java", "class", "jar"].iter().any(|it| has_extension(path, it));
-    let data = files.iter().filter(|(path, _)| !is_code(path));
+    let is_data = |path: &str| !["java", "class", "jar"].iter().any(|it| is_code(path, it));
+    let data = files.iter().filter(|(path, _)| is_data(path));
     let data: Vec<_> = data.map(|(path, bytes)| (path.clone(), bytes.clone())).collect();
     let resource = |path: &str| path.strip_prefix("src/main/resources/").unwrap_or(path).to_owned();
-    loose.extend(data.iter().map(|(path, bytes)| (resource(path), bytes.clone())));
+    let resources = data.iter().filter(|(path, _)| !path.starts_with('/'));
+    loose.extend(resources.map(|(path, bytes)| (resource(path), bytes.clone())));
     code.parts.insert(place, Part::Files(loose));
     let program = Some(Program::Java { code: code.into(), main_class });
     Ok(Built { compilation, program, files: data })
@@ -110,9 +111,14 @@ fn sources(project: &Project, encoding: Encoding) -> Result<Vec<Source>, Error> 
     Ok(sources)
 }
 
+/// A file for the cell's `/tmp` is only ever data.
+fn is_code(path: &str, extension: &str) -> bool {
+    has_extension(path, extension) && !path.starts_with('/')
+}
+
 /// The guest runs on the class path, where a module's declaration has no effect.
 fn is_source(path: &str) -> bool {
-    has_extension(path, "java") && stem(path) != "module-info"
+    is_code(path, "java") && stem(path) != "module-info"
 }
 
 /// The class that the entry is named for, if it has a main method.

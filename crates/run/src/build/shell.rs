@@ -32,7 +32,11 @@ pub fn build(
     let Output { compilation, files } = runner
         .build_once(options, project, || compile(runner, &compiler, project, options, control))?;
     let program = program.filter(|_| files.is_some());
-    Ok(Built { compilation: Some(compilation), program, files: files.unwrap_or_default() })
+    // Only its work directory comes out of the compiler's cell.
+    let in_tmp = project.files.iter().filter(|(path, _)| path.starts_with('/'));
+    let mut files = files.unwrap_or_default();
+    files.extend(in_tmp.map(|(path, bytes)| (path.clone(), bytes.clone())));
+    Ok(Built { compilation: Some(compilation), program, files })
 }
 
 /// A compiler has none of the policy's grants, and limits of its own.
@@ -65,11 +69,28 @@ fn compile(
     let report = finished.report;
     let mut messages = skep_text::terminal::lines(&String::from_utf8_lossy(&output)).into_owned();
     let files = match (report.status, finished.work) {
-        (Status::Ok, Some(work)) => collect::everything(&work)
-            .inspect_err(|error| messages += &format!("cannot keep the compiled files: {error}\n"))
-            .ok(),
+        (Status::Ok, Some(work)) => match collect::everything(&work) {
+            Ok(files) => Some(files),
+            Err(error) => {
+                messages += &format!("cannot keep the compiled files: {error}\n");
+                if !collect::is_guests_fault(&error) {
+                    return Err(Error::Failed(messages));
+                }
+                None
+            }
+        },
         (Status::Error | Status::Rejected, _) => {
             return Err(Error::Failed(report.message.unwrap_or_default()));
+        }
+        // The shell's codes for a program that it cannot start. Without a source, it is the job's own.
+        (Status::Exit, _)
+            if matches!(report.exit_code, Some(126 | 127))
+                && compiler.language.source.is_some() =>
+        {
+            return Err(Error::Failed(format!(
+                "cannot start the compiler: {}",
+                messages.trim_end()
+            )));
         }
         (Status::Signal, _) => return Err(Error::Interrupted(report.signal.unwrap_or_default())),
         _ => {
@@ -87,13 +108,17 @@ fn compile(
 
 /// Gives a command its `$SOURCE` and `{sources}`.
 fn script(language: &Language, command: &str, project: &Project) -> Result<Script, Error> {
-    let own: Vec<_> = project.files.keys().filter(|path| language.has_file(path)).collect();
+    let own: Vec<_> = project
+        .files
+        .keys()
+        .filter(|path| language.has_file(path) && !path.starts_with('/'))
+        .collect();
     let named = |is_it: &dyn Fn(&str) -> bool| own.iter().copied().find(|path| is_it(path));
     let entry = (project.entry.as_ref())
         .or_else(|| named(&|path| Some(path) == language.source.as_deref()))
         .or_else(|| named(&|path| ["main", "__main__"].contains(&&*stem(path).to_lowercase())))
         .or_else(|| named(&|_| own.len() == 1));
-    if entry.is_none() && command.contains("$SOURCE") {
+    if entry.is_none() && ["$SOURCE", "${SOURCE%"].iter().any(|name| command.contains(name)) {
         return Err(match own.len() {
             0 => Error::NotFound(format!("there is no file of {}", language.title())),
             _ => {

@@ -7,7 +7,7 @@ use skep_text::units::{self, show_duration, show_size};
 
 use super::model::{Invalid, Kind, Request, Wanted};
 use crate::Options;
-use crate::language::Languages;
+use crate::language::{Languages, keep_buffers};
 
 /// Each stack size needs a template of its own, so there are few. The first is the JVM's default.
 const STACKS: [u64; 4] = [1 << 20, 8 << 20, 64 << 20, 256 << 20];
@@ -50,6 +50,9 @@ impl Request {
                 ("require_return", self.require_return),
                 ("language", matches!(self.kind, Kind::Check | Kind::Tests(_))),
             ];
+            if self.kind != Kind::Run || self.buffers_output {
+                keep_buffers(&mut options.policy);
+            }
             let title = language.title();
             return match java_only.into_iter().find(|(_, is_given)| *is_given) {
                 Some((field, _)) => Err(Invalid::new(

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use skep_jail::view::{TMP, WORK};
 
+use crate::language::JUNIT;
 use crate::project::Files;
 
 const PATH_BYTES: usize = 1024;
 const WORDS: usize = 1024;
 const WORD_BYTES: usize = 100 << 10;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Request {
     /// The caller's name for the job: the text of any JSON value.
     pub id: Option<String>,
@@ -30,9 +31,11 @@ pub struct Request {
     pub locale: Option<String>,
     pub jvm_options: Vec<String>,
     pub compiler_options: Vec<String>,
-    /// The files and folders to bring back from the work directory.
+    /// The files and folders to bring back from the work directory, or from `/tmp`.
     pub collect: Vec<String>,
     pub merge_streams: bool,
+    /// The output is only compared, so the program keeps its buffers, and the speed that they give.
+    pub buffers_output: bool,
     pub require_return: bool,
     pub timeline: bool,
     /// Give up the hosts that the operator's policy grants.
@@ -41,7 +44,7 @@ pub struct Request {
     pub repeats: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Kind {
     #[default]
     Run,
@@ -51,7 +54,7 @@ pub enum Kind {
     Cases(Vec<Case>),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Case {
     pub name: String,
     pub stdin: Vec<u8>,
@@ -60,7 +63,7 @@ pub struct Case {
 }
 
 /// The limits that a request asks for. Each is still held to the ceiling of the machine that runs it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Wanted {
     pub time: Option<Duration>,
     pub cpu: Option<Duration>,
@@ -106,6 +109,15 @@ impl Request {
             Kind::Cases(cases) => lists.extend(cases.iter().map(|case| ("cases", &case.args[..]))),
             Kind::Run | Kind::Check => {}
         }
+        let is_plain_run = self.kind == Kind::Run && self.language != JUNIT;
+        let tests = if let Kind::Tests(tests) = &self.kind { Some(tests.keys()) } else { None };
+        let mut paths = self.files.keys().chain(&self.collect).chain(tests.into_iter().flatten());
+        if let Some(path) = paths.find(|path| path.starts_with('/') && !is_plain_run) {
+            return Err(Invalid::new(
+                "files",
+                format!("{path:?}: only a plain run has paths in {TMP}"),
+            ));
+        }
         for (field, words) in lists {
             if words.len() > WORDS || words.iter().map(String::len).sum::<usize>() > WORD_BYTES {
                 let size = WORD_BYTES >> 10;
@@ -136,15 +148,22 @@ impl Kind {
     }
 }
 
-/// A path as a key of [`Files`]: without `./`, and with the slashes that Windows turns round.
+/// A path as a key of [`Files`]: without `./`, and with the slashes that Windows turns round. It is
+/// relative to the work directory, unless it is beneath the cell's `/tmp`.
 pub fn tidy_path(path: &str) -> Result<String, String> {
     let steps: Vec<_> = path.split(['/', '\\']).filter(|step| !matches!(*step, "" | ".")).collect();
     let is_odd = |step: &&str| *step == ".." || step.len() > 255 || step.contains('\0');
-    if path.starts_with(['/', '\\']) || path.len() > PATH_BYTES || steps.iter().any(is_odd) {
+    let (relative, absolute) = (steps.join("/"), format!("/{}", steps.join("/")));
+    let beneath = |folder| absolute.strip_prefix(folder)?.strip_prefix('/');
+    let tidy = match path.starts_with(['/', '\\']) {
+        _ if path.len() > PATH_BYTES || steps.iter().any(is_odd) => None,
+        true => beneath(WORK).or(beneath(TMP).map(|_| &*absolute)).map(String::from),
+        false => Some(relative),
+    };
+    tidy.ok_or_else(|| {
         let shown: String = path.chars().take(100).collect();
-        return Err(format!("{shown:?} is not a path beneath the work directory"));
-    }
-    Ok(steps.join("/"))
+        format!("{shown:?} is not a path beneath the work directory or {TMP}")
+    })
 }
 
 /// Adds a file under its tidy path. Of two with one path, neither is chosen silently.

@@ -119,7 +119,9 @@ impl Ran {
             Ok(files) => self.files = files,
             Err(error) if self.report.status != Status::Error => {
                 let message = format!("cannot collect the guest's files: {error}");
-                self.report.fail(Status::OutputLimit, message);
+                let is_guests = collect::is_guests_fault(&error);
+                self.report
+                    .fail(if is_guests { Status::OutputLimit } else { Status::Error }, message);
             }
             Err(_) => {}
         }
