@@ -1,3 +1,10 @@
 #!/bin/sh
-# The job page's script is held to the same rules as the flow page's.
-exec sh "$(dirname "$0")/flow.sh" server
+# Lints and type-checks the job page's modules.
+set -eu
+modules=${SKEP_TOOLS:-/opt/skep}/flow-lint/node_modules
+cd "$(dirname "$0")/../../crates/server/assets/page"
+# The type checker finds undefined names, and knows the browser's.
+"$modules/.bin/eslint" --config "$modules/@eslint/js/src/configs/eslint-recommended.js" \
+    --rule 'no-undef: off' --max-warnings 0 ./*.js
+"$modules/.bin/tsc" --noEmit --allowJs --checkJs --strict --noUnusedLocals --target es2022 \
+    --module es2022 --lib es2022,dom,dom.iterable ./*.js

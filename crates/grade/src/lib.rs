@@ -40,17 +40,3 @@ pub use grader::{Grader, warm_all};
 pub use results::{Graded, GroupResult, Student, Test, Verdict, Visibility};
 pub use scheme::{MANIFEST, Manifest, Selection};
 pub use settings::{DEFAULT_OUTPUT, DEFAULT_TIME, DEFAULT_TOTAL_TIME, Settings};
-
-/// The name of the file that a source would be in: after its public class, or else `Main.java`.
-pub fn file_name_for(source: &str) -> String {
-    let outline = source::Outline::of(source);
-    let public = outline.top_level().find(|class| class.is_public);
-    format!("{}.java", public.map_or("Main", |class| &class.name))
-}
-
-/// The public class of a source, if that has a main method.
-pub fn main_class_in(source: &str) -> Option<String> {
-    let outline = source::Outline::of(source);
-    let main = outline.top_level().find(|class| class.is_public && class.has_main)?;
-    Some(outline.qualified(&main.name))
-}

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use skep_run::language::{Language, Languages};
 use skep_run::policy::PolicyError;
 
-use crate::Error;
-use crate::languages::{self, Language};
+use crate::error::Error;
 use crate::tokens::Token;
 
 #[derive(Default, Deserialize)]
@@ -47,7 +47,7 @@ impl Config {
             }
             Error(wrong.to_string())
         })?;
-        languages::check(&config.language)
+        Languages::check(&config.language)
             .map_err(|why| Error(format!("{}: {why}", path.display())))?;
         let folder = path.parent().unwrap_or(path);
         let Nats { credentials, ca, certificate, key, .. } = &mut config.nats;

@@ -1,7 +1,7 @@
 //! Serves jobs over HTTP, on one machine or many.
 //!
-//! Each API turns its request into one kind of task. The task is stored, waits for its token's
-//! turn, and is run by the `skep` library, here or on a worker that NATS hands it to.
+//! Each API turns what it is sent into a `skep_run::Request`. That is stored, waits for its token's
+//! turn, and is run, here or on a worker that NATS hands it to.
 
 #![forbid(unsafe_code)]
 
@@ -13,25 +13,22 @@ mod execute;
 mod format;
 mod http;
 mod jobs;
-mod languages;
 mod limits;
 mod log;
 mod metrics;
 mod nats;
 mod options;
+mod outcome;
 mod record;
 mod slots;
 mod start;
 mod store;
 mod sync;
-mod task;
 mod tokens;
 mod verdict;
 
-use crypto::{Digest, digest};
 pub use error::Error;
 #[cfg(any(feature = "fuzzing", clippy))]
 pub use http::fuzz;
 pub use options::{Machine, Service};
 pub use start::{serve, work};
-use sync::{blocking, lock};

@@ -1,4 +1,4 @@
-//! Every bound of the server. `docs/server.md` lists them.
+//! The server's own bounds. `docs/server.md` lists them.
 
 use std::time::Duration;
 
@@ -21,17 +21,9 @@ pub const REPLY_BYTES: usize = 256 << 20;
 
 // One job.
 pub const FILES: usize = 4096;
-pub const PATH_BYTES: usize = 1024;
-pub const WORDS: usize = 1024;
-pub const WORD_BYTES: usize = 100 << 10;
 pub const ZIP_FILE_BYTES: u64 = 10240 << 10;
 /// What the zips of one request expand to.
 pub const ZIP_BYTES: u64 = 64 << 20;
-/// The files that leave a cell, for the client or for the next cell.
-pub const COLLECTED_BYTES: u64 = 64 << 20;
-pub const TIMELINE: usize = 1000;
-pub const COMPILE_TIME: Duration = Duration::from_secs(30);
-pub const COMPILER_OUTPUT: u64 = 1 << 20;
 
 // The whole server.
 pub const CONNECTIONS: usize = 4096;
@@ -40,7 +32,6 @@ pub const BODIES_BYTES: usize = 512 << 20;
 pub const PARSERS: usize = 4;
 pub const QUEUE_BYTES: usize = 1 << 30;
 pub const STORE_BYTES: u64 = 8 << 30;
-pub const CACHE_BYTES: usize = 32 << 20;
 pub const CALLBACKS: usize = 64;
 pub const CALLBACK_TRIES: u32 = 3;
 pub const CALLBACK_TIME: Duration = Duration::from_secs(5);

@@ -3,29 +3,31 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_bytes::ByteBuf;
 use serde_json::{Map, Value};
+use skep_run::Request;
 
 use crate::clock::{Millis, now};
-use crate::task::{Outcome, Task};
+use crate::outcome::Outcome;
+
+const NAME_CHARS: usize = 200;
 
 /// What a client asked for.
 pub struct Submission {
-    pub task: Arc<Task>,
+    pub request: Arc<Request>,
     /// Present if it came through Judge0's API.
     pub judge0: Option<Judge0Fields>,
     /// Nobody could ask for it later, so it is not stored.
     pub is_transient: bool,
 }
 
-/// What a Judge0 submission has besides its task.
+/// What a Judge0 submission has besides its request.
 #[derive(Clone, Default)]
 pub struct Judge0Fields {
     /// The inputs that are given back as they came, with the defaults filled in.
     pub plain: Map<String, Value>,
-    /// Which of the task's files is the source code.
+    /// Which of the request's files is the source code.
     pub source: Option<String>,
-    pub expected_output: Option<ByteBuf>,
+    pub expected_output: Option<Vec<u8>>,
 }
 
 /// A job at one moment.
@@ -48,11 +50,15 @@ impl Submission {
         self.judge0.as_ref()?.plain.get("callback_url")?.as_str()
     }
 
-    /// What a list of jobs calls it: the file that it starts from, or else its first file.
-    pub fn name(&self) -> &str {
-        let Task { entry, main, files, language, .. } = &*self.task;
+    /// What a list of jobs calls it: the client's own id, or the file that it starts from.
+    pub fn name(&self) -> String {
+        let Request { id, entry, main, files, language, .. } = &*self.request;
+        let id =
+            id.as_ref().map(|json| serde_json::from_str(json).unwrap_or_else(|_| json.clone()));
         let source = self.judge0.as_ref().and_then(|fields| fields.source.as_ref());
-        entry.as_ref().or(source).or(main.as_ref()).or(files.keys().next()).unwrap_or(language)
+        let names = [id.as_ref(), entry.as_ref(), source, main.as_ref(), files.keys().next()];
+        let name = names.into_iter().flatten().next().unwrap_or(language);
+        name.chars().take(NAME_CHARS).collect()
     }
 }
 

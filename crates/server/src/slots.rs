@@ -5,15 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::json;
-use skep_run::Status;
+use skep_run::language::JAVA;
+use skep_run::request::Tap;
+use skep_run::{Request, Status};
 use tokio::sync::Notify;
 
 use crate::error::Error;
-use crate::execute::{Executor, Tap};
+use crate::execute::Executor;
 use crate::jobs::Jobs;
-use crate::languages::JAVA;
 use crate::log;
-use crate::task::{Outcome, Task};
+use crate::outcome::Outcome;
 
 const BETWEEN_TRIALS: Duration = Duration::from_secs(2);
 const TRIAL: &str = "class Main { public static void main(String[] args) {} }";
@@ -40,9 +41,13 @@ impl Slots {
         this
     }
 
-    /// Starts the templates. Until they are ready, jobs run cold.
+    /// Starts the templates. Until they are ready, or if there can be none, jobs run cold. It fails
+    /// only if no job can run at all, as when the policy cannot be enforced.
     pub async fn warm(&self, judge0_memory: u64) -> Result<(), Error> {
-        self.executor.warm(judge0_memory).await?;
+        if let Err(error) = self.executor.warm(judge0_memory).await {
+            self.trial().await.map_err(Error)?;
+            log::failure("make templates, so jobs start cold", error);
+        }
         self.is_warming.store(false, Ordering::Relaxed);
         Ok(())
     }
@@ -55,14 +60,14 @@ impl Slots {
         self.is_working.load(Ordering::Relaxed)
     }
 
-    /// Runs a task to its end, or until `cancelled` is ready.
+    /// Runs a request to its end, or until `cancelled` is ready.
     pub async fn run(
         &self,
-        task: Arc<Task>,
+        request: Arc<Request>,
         tap: Box<Tap>,
         cancelled: impl Future<Output = ()>,
     ) -> Outcome {
-        let outcome = self.executor.run(task, tap, cancelled).await;
+        let outcome = self.executor.run(request, tap, cancelled).await;
         if outcome.report.status == Status::Error {
             self.trial_is_due.notify_one();
         }
@@ -82,7 +87,7 @@ impl Slots {
                     let written = job.clone();
                     let tap =
                         Box::new(move |stream, bytes: &[u8]| written.write(stream, None, bytes));
-                    let outcome = this.run(job.task.clone(), tap, job.cancelled()).await;
+                    let outcome = this.run(job.request.clone(), tap, job.cancelled()).await;
                     jobs.finish(&job, outcome).await;
                 }
             });
@@ -91,23 +96,27 @@ impl Slots {
 
     /// A job's error may be its client's doing. A job of our own tells whether it is the machine's.
     async fn run_trials(self: Arc<Self>) {
-        let files = [("Main.java".into(), TRIAL.as_bytes().to_vec().into())].into();
-        let task = Arc::new(Task { language: JAVA.into(), files, ..Task::default() });
         loop {
             if self.is_working() {
                 self.trial_is_due.notified().await;
             }
-            let never = std::future::pending();
-            let report = self.executor.run(task.clone(), Box::new(|_, _| {}), never).await.report;
-            let is_working = report.status != Status::Error;
-            match (self.is_working.swap(is_working, Ordering::Relaxed), is_working) {
-                (true, false) => {
-                    log::failure("run a trial job", report.message.unwrap_or_default())
-                }
-                (false, true) => log::info("recovered", json!({})),
+            let result = self.trial().await;
+            match (self.is_working.swap(result.is_ok(), Ordering::Relaxed), result) {
+                (true, Err(why)) => log::failure("run a trial job", why),
+                (false, Ok(())) => log::info("recovered", json!({})),
                 _ => {}
             }
             tokio::time::sleep(BETWEEN_TRIALS).await;
+        }
+    }
+
+    async fn trial(&self) -> Result<(), String> {
+        let files = [("Main.java".into(), TRIAL.into())].into();
+        let request = Request { language: JAVA.into(), files, ..Request::default() }.into();
+        let outcome = self.executor.run(request, Box::new(|_, _| {}), std::future::pending()).await;
+        match outcome.report.status {
+            Status::Error => Err(outcome.report.advice().unwrap_or_default()),
+            _ => Ok(()),
         }
     }
 }

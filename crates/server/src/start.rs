@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
+use skep_run::language::Languages;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::config::Config;
@@ -15,7 +16,7 @@ use crate::options::{Machine, Service};
 use crate::slots::Slots;
 use crate::store::Store;
 use crate::tokens::Tokens;
-use crate::{http, languages, limits, log, nats};
+use crate::{http, limits, log, nats};
 
 /// Serves until SIGTERM or SIGINT, and then until the accepted jobs are done.
 pub fn serve(mut machine: Machine, service: Service) -> Result<(), Error> {
@@ -29,7 +30,7 @@ pub fn serve(mut machine: Machine, service: Service) -> Result<(), Error> {
     let callbacks = http::CallbackHosts::new(&service.callback_hosts)?;
     let store = Store::open(&data)?;
     let tokens = Tokens::gather(service.token, config.token, &data)?;
-    let languages = languages::table(config.language, service.nats.is_none());
+    let languages = Languages::new(config.language, service.nats.is_none());
     let slots = machine.slots();
     let executor = Arc::new(Executor::new(machine, languages));
 
@@ -63,7 +64,7 @@ pub fn serve(mut machine: Machine, service: Service) -> Result<(), Error> {
 pub fn work(mut machine: Machine, url: &str) -> Result<(), Error> {
     let config = machine.read_config()?;
     let slots = machine.slots();
-    let executor = Arc::new(Executor::new(machine, languages::table(config.language, true)));
+    let executor = Arc::new(Executor::new(machine, Languages::new(config.language, true)));
     block_on(async move {
         let mut signals = Signals::new()?;
         let link = nats::Link::open(url, &config.nats).await?;

@@ -147,7 +147,7 @@ impl Admitter {
         let none = ClassSet::new(dialect, View::Loadable);
         let libraries = match with_libraries {
             true => once(&self.libraries, || {
-                ClassSet::class_path(&self.library_paths, dialect, View::Loadable)
+                ClassSet::class_path(&self.library_paths, dialect, View::Loadable, &[])
             })?,
             false => &none,
         };

@@ -35,6 +35,7 @@ struct Surroundings<'p> {
     platform: &'p Platform,
     class_path: ClassSet<'static>,
     view: View,
+    uploads: Vec<PathBuf>,
 }
 
 /// Works on many inputs at once, and hands the results over in the order of the inputs.
@@ -52,7 +53,7 @@ pub fn in_order<T: Send, E>(
 
 impl<'p> Judge<'p> {
     pub fn new(platform: &'p Platform, class_path: &[PathBuf]) -> Result<Self, InputError> {
-        Surroundings::new(platform, class_path, View::Flat).map(Judge)
+        Surroundings::new(platform, class_path, View::Flat, &[]).map(Judge)
     }
 
     /// The verdicts on a jar, a folder or a class file, sorted by name.
@@ -86,9 +87,21 @@ impl<'p> Checker<'p> {
         entry_points: Vec<Pattern>,
     ) -> Result<Self, InputError> {
         Ok(Checker {
-            surroundings: Surroundings::new(platform, class_path, View::Packaged)?,
+            surroundings: Surroundings::new(platform, class_path, View::Packaged, &[])?,
             entry_points,
         })
+    }
+
+    /// For a stranger's jars and folders, which link against each other and the libraries. Their
+    /// manifests are not followed, so that they learn nothing of this machine's other files.
+    pub fn for_uploads(
+        platform: &'p Platform,
+        libraries: &[PathBuf],
+        uploads: &[PathBuf],
+    ) -> Result<Self, InputError> {
+        let class_path = [libraries, if uploads.len() > 1 { uploads } else { &[] }].concat();
+        let surroundings = Surroundings::new(platform, &class_path, View::Packaged, uploads)?;
+        Ok(Checker { surroundings, entry_points: Vec::new() })
     }
 
     /// Checks a jar, a folder or a class file.
@@ -155,17 +168,23 @@ impl<'p> Checker<'p> {
 }
 
 impl<'p> Surroundings<'p> {
-    fn new(platform: &'p Platform, class_path: &[PathBuf], view: View) -> Result<Self, InputError> {
+    fn new(
+        platform: &'p Platform,
+        class_path: &[PathBuf],
+        view: View,
+        uploads: &[PathBuf],
+    ) -> Result<Self, InputError> {
         let dialect = Dialect { release: platform.release(), lenient: false };
         Ok(Surroundings {
             platform,
-            class_path: ClassSet::class_path(class_path, dialect, view)?,
+            class_path: ClassSet::class_path(class_path, dialect, view, uploads)?,
             view,
+            uploads: uploads.into(),
         })
     }
 
     fn open(&self, path: &Path) -> Result<ClassSet<'static>, InputError> {
-        let input = ClassSet::input(path, self.class_path.dialect, self.view)?;
+        let input = ClassSet::input(path, self.class_path.dialect, self.view, &self.uploads)?;
         if self.view != View::Flat && path.is_dir() && input.indexes().is_empty() {
             return Err(InputError::new(
                 path,

@@ -14,23 +14,37 @@ use crate::file::{self, ClassFile, Dialect};
 use crate::limits;
 
 impl ClassSet<'_> {
-    /// Opens a jar, a folder or a single class file.
-    pub fn input(path: &Path, dialect: Dialect, view: View) -> Result<Self, InputError> {
+    /// Opens a jar, a folder or a single class file. The manifests of `uploads` are not followed.
+    pub fn input(
+        path: &Path,
+        dialect: Dialect,
+        view: View,
+        uploads: &[PathBuf],
+    ) -> Result<Self, InputError> {
         let mut set = ClassSet::new(dialect, view);
         set.add_path(path, Role::Own).map_err(|error| InputError::new(path, error))?;
-        set.follow_class_path(path);
+        if !uploads.iter().any(|upload| upload == path) {
+            set.follow_class_path(path);
+        }
         Ok(set)
     }
 
     /// Opens a class path, in which `DIR/*` stands for the jars in `DIR`.
-    pub fn class_path(paths: &[PathBuf], dialect: Dialect, view: View) -> Result<Self, InputError> {
+    pub fn class_path(
+        paths: &[PathBuf],
+        dialect: Dialect,
+        view: View,
+        uploads: &[PathBuf],
+    ) -> Result<Self, InputError> {
         let mut set = ClassSet::new(dialect, view);
         for path in paths {
             for item in expand_wildcard(path).map_err(|error| InputError::new(path, error))? {
                 set.manifest = None;
                 set.add_path(&item, Role::Context)
                     .map_err(|error| InputError::new(&item, error))?;
-                set.follow_class_path(&item);
+                if !uploads.contains(path) {
+                    set.follow_class_path(&item);
+                }
             }
         }
         Ok(set)

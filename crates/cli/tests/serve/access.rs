@@ -106,6 +106,7 @@ fn a_token_sees_only_its_own_jobs() {
         for head in [
             "GET /v1/jobs/ID",
             "GET /v1/jobs/ID/events",
+            "GET /v1/jobs/ID/request",
             "POST /v1/jobs/ID/cancel",
             "DELETE /v1/jobs/ID",
         ] {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::{SLEEPER, Server, base64, bash, java, says, text};
-use crate::support::{Place, jdk};
+use crate::support::{Place, WARM, jdk};
 
 #[test]
 fn java_runs_with_input_and_files_warm_and_cold() {
@@ -168,6 +168,28 @@ fn a_check_finds_version_skew_and_capabilities_without_running() {
 }
 
 #[test]
+fn a_check_follows_no_manifest_to_the_hosts_files() {
+    let place = Place::new();
+    place.write("Main.java", java("Secret.call();") + " class Secret { static void call() {} }");
+    place.tool(jdk(17).join("bin/javac"), &["Main.java"]);
+    place.write(
+        "META-INF/MANIFEST.MF",
+        format!("Main-Class: Main\nClass-Path: {}\n", place.at("host.jar")),
+    );
+    place.tool("zip", &["-q", "host.jar", "Secret.class"]);
+    place.tool("zip", &["-q", "app.jar", "Main.class", "META-INF/MANIFEST.MF"]);
+    // The command line does follow it.
+    assert!(WARM.skep().args(["check", &place.at("app.jar")]).output().unwrap().status.success());
+    let (server, jar) =
+        (Server::start(&place, &["--cold"]), json!({"base64": base64(&place, "app.jar")}));
+    for files in [json!({"app.jar": jar}), json!({"app.jar": jar, "lib/b.jar": jar})] {
+        let job = server.expect(200, "POST /v1/check", json!({"files": files}));
+        assert_eq!(job["report"]["status"], "exit");
+        says(&job["check"][0]["findings"], "Secret");
+    }
+}
+
+#[test]
 fn an_idempotency_key_gives_one_job() {
     let place = Place::new();
     let server = Server::start(&place, &[]);
@@ -205,4 +227,38 @@ fn bad_requests_are_told_why() {
 fn the_replies_fit_the_openapi_description_and_the_metrics_parse() {
     let place = Place::new();
     Server::start(&place, &[]).python("described.py");
+}
+
+#[test]
+fn a_job_gives_its_request_back() {
+    let place = Place::new();
+    let server = Server::start(&place, &["--cold"]);
+    let request = r#"{"id":12345678901234567890123,"args":["x"],"entry":"b.sh","files":{"a.sh":"","b.sh":"echo $1"},"language":"bash","limits":{"time":"20s"},"stdin":{"base64":"/w=="}}"#;
+    let job: Value = serde_json::from_str(&server.raw("POST /v1/run", request).body).unwrap();
+    assert_eq!((text(&job["name"]), text(&job["stdout"])), ("12345678901234567890123", "x\n"));
+    assert_eq!(server.raw(&format!("GET /v1/jobs/{}/request", text(&job["id"])), "").body, request);
+
+    let submission = json!({"language_id": 46, "source_code": "cat", "stdin": "in"});
+    let token = server.expect(201, "POST /submissions", submission)["token"].take();
+    let again = server.run("ok", server.get(&format!("/v1/jobs/{}/request", text(&token))));
+    assert_eq!(again["stdout"], "in");
+}
+
+#[test]
+fn a_field_that_would_not_be_obeyed_is_refused_by_name() {
+    let place = Place::new();
+    let server = Server::start(&place, &["--cold"]);
+    for (verb, language, field, value) in [
+        ("check", "java", "args", json!(["a"])),
+        ("check", "java", "stdin", json!("a")),
+        ("check", "java", "collect", json!(["a"])),
+        ("run", "junit", "stdin", json!("a")),
+        ("run", "junit", "timeline", json!(true)),
+        ("run", "python", "main", json!("A")),
+        ("run", "python", "compiler_options", json!(["-O"])),
+        ("run", "java", "cases", json!([{"expected": ""}])),
+    ] {
+        let request = json!({"language": language, "source": "", field: value});
+        assert_eq!(server.expect(422, &format!("POST /v1/{verb}"), request)["field"], field);
+    }
 }

@@ -45,6 +45,7 @@ call("post", "/v1/check", {"source": SOURCE})
 job = call("post", "/v1/run", {"language": "bash", "source": "sleep 99"}, "?wait=false")["id"]
 call("get", "/v1/jobs")
 call("get", "/v1/jobs/{id}", job=job)
+call("get", "/v1/jobs/{id}/request", job=job)
 call("post", "/v1/jobs/{id}/cancel", job=job)
 assert "event: done" in call("get", "/v1/jobs/{id}/events", job=job)
 call("delete", "/v1/jobs/{id}", job=job)

@@ -5,8 +5,8 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, SLEEPER, Server, java, says, text};
-use crate::support::Place;
+use crate::harness::{Client, SLEEPER, Server, java, says, serve_as, text};
+use crate::support::{CONTAINED, Place, USERS};
 use crate::web::{self, eventually};
 
 pub fn run_code(client: &Client, request: Value) -> (u16, Value) {
@@ -107,4 +107,70 @@ fn a_full_queue_is_waited_for_until_the_deadline() {
     eventually(|| has_metric(client, "skep_jobs_running 1").then_some(()));
     drop(stream);
     eventually(|| has_metric(client, r#"skep_jobs_total{status="cancelled"} 2"#).then_some(()));
+}
+
+#[test]
+fn code_is_compiled_and_linked_as_sandboxfusion_does() {
+    let place = Place::new();
+    let server = Server::start(&place, &[]);
+    let ask = |language: &str, code: &str| {
+        run_code(&server, json!({"language": language, "code": code, "compile_timeout": 30})).1
+    };
+    // Under -O2, a function that lacks its `return` does not come back.
+    let code = r#"#include <cstdio>
+        #include <openssl/sha.h>
+        int say() { for (int i = 0; i < 2; i++) std::putchar('0' + i); }
+        int main() { unsigned char sum[32], typeof = 0; SHA256(sum, typeof, sum); say(); std::printf(" %x", sum[0]); }"#;
+    let answer = ask("cpp", code);
+    assert_eq!(answer["run_result"]["stdout"], "01 e3", "{answer:#}");
+    // It runs TypeScript without checking its types.
+    assert_eq!(ask("ts", "const n: number = 'a'; console.log(n)")["run_result"]["stdout"], "a\n");
+    assert_eq!(ask("ts", "const n = ;")["status"], "Failed");
+    let files = json!({"script.py": "biA9IDc="});
+    let request =
+        json!({"language": "python", "code": "import script; print(script.n)", "files": files});
+    assert_eq!(run_code(&server, request).1["run_result"]["stdout"], "7\n");
+}
+
+#[test]
+fn absolute_paths_reach_the_cells_own_folders_and_no_others() {
+    for way in [USERS[0], USERS[2], CONTAINED[0]] {
+        let place = Place::new();
+        let server = Server::of(&mut serve_as(way, &place, &[]));
+        let secret = place.write("secret", "the host's").at("secret");
+        let copy = r#"Files.copy(Path.of("/tmp/in/a"), Path.of("/tmp/b")); Files.copy(Path.of("c"), Path.of("d"));"#;
+        let script = format!("cp /tmp/in/a /tmp/b; cp c d; ln -s {secret} /tmp/link");
+        let c = r#"int system(const char *); int main() { return system("cp /tmp/in/a /tmp/b; cp c d"); }"#;
+        for (language, code) in [("java", &*java(copy)), ("bash", &script), ("c", c)] {
+            let fetched = ["/tmp/b", "/skep/work/d", "/tmp/link"];
+            let files = json!({"/tmp/in/a": "YQ==", "/skep/work/c": "Yw=="});
+            let answer = run_code(&server, json!({"language": language, "code": code, "files": files, "fetch_files": fetched, "compile_timeout": 30})).1;
+            assert_eq!(
+                answer["files"],
+                json!({"/tmp/b": "YQ==", "/skep/work/d": "Yw=="}),
+                "{way:?} {answer:#}"
+            );
+        }
+        for path in ["/etc/passwd", "/tmp/../etc/passwd", "/tmpx/a", "/skep/code/a"] {
+            assert_eq!(
+                run_code(&server, json!({"language": "bash", "code": "", "fetch_files": [path]})).0,
+                422
+            );
+        }
+    }
+}
+
+#[test]
+fn a_limit_that_was_lowered_fails_no_case_and_an_unknown_field_is_refused() {
+    let place = Place::new();
+    place.write("policy.toml", "[limits]\ntime = '2s'\n");
+    let server = Server::start(&place, &["--policy", "policy.toml"]);
+    let status = |code: &str, timeout: Value| {
+        run_code(&server, json!({"language": "bash", "code": code, "run_timeout": timeout})).1["status"].take()
+    };
+    assert_eq!(status("true", json!(30)), "Success");
+    assert_eq!(status("sleep 9", json!(30)), "SandboxError");
+    assert_eq!(status("sleep 9", Value::Null), "Failed");
+    assert_eq!(run_code(&server, json!({"language": "bash", "code": "", "timeout": 1})).0, 422);
+    assert_eq!(run_code(&server, json!({"language": "junit", "code": "", "stdin": "a"})).0, 422);
 }

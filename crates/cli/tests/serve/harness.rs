@@ -91,7 +91,10 @@ pub fn serve_as(way: Way, place: &Place, options: &[&str]) -> Command {
     let mut command = way.skep();
     command.current_dir(place.path()).env("SKEP_TOKEN", TOKEN);
     command.envs(std::env::var_os("SKEP_TOOLS").map(|tools| ("SKEP_TOOLS", tools)));
-    command.args(["serve", "--listen", "127.0.0.1:0", "--data", "data"]).args(options);
+    command.args(["serve", "--data", "data"]).args(options);
+    if !options.contains(&"--listen") {
+        command.args(["--listen", "127.0.0.1:0"]);
+    }
     command
 }
 

@@ -7,6 +7,7 @@ mod grading;
 mod harness;
 mod health;
 mod judge0;
+mod languages;
 mod lifecycle;
 mod nats;
 mod page;

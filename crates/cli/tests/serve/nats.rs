@@ -27,8 +27,12 @@ fn a_worker_runs_streams_and_cancels_under_its_own_ceiling() {
     );
     assert_eq!(text(&server.run("output-limit", bash("yes"))["stdout"]).len(), 4 << 20);
 
+    server.run("error", json!({"language": "bash", "source": "yes", "limits": {"output": "5M"}}));
+
     let (running, waiting) = (server.occupy(SLEEPER), server.submit(SLEEPER));
-    assert_eq!([waiting, running].map(|id| server.cancel(&id)["state"].take()), ["cancelled"; 2]);
+    let [waiting, running] = [waiting, running].map(|id| server.cancel(&id));
+    assert_eq!([&waiting["state"], &running["state"]], ["cancelled"; 2]);
+    assert_eq!(running["stdout"], "started\n");
     let last = server.occupy("echo a; sleep 1; echo b");
     worker.signal("-TERM");
     assert!(worker.wait().success());

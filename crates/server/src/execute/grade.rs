@@ -1,103 +1,133 @@
-//! Grades a task by JUnit tests or by cases, as `skep test` does.
+//! Grades a request by JUnit tests or by cases, as `skep test` does.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use skep_grade::{
-    self, Case, Comparison, Content, Graded, Grader, Judge, Settings, Submission, Verdict,
+use skep_grade::request::prepare;
+use skep_grade::{Cancel, Comparison, Graded, Grader, Settings, Submission, Verdict};
+use skep_run::policy::Limits;
+use skep_run::request::{Kind, Ran};
+use skep_run::{
+    Blame, Compilation, Error, Files, Options, Report, Request, Runner, Status, collect,
 };
-use skep_run::{Error, Status};
 
-use super::{Attempt, collect};
-use crate::lock;
-use crate::task::{Compilation, Files, Kind, Outcome};
+use super::ceiling;
+use crate::outcome::Outcome;
+use crate::sync::lock;
 
-impl Attempt<'_> {
-    pub(super) fn grade(&mut self) -> Result<Outcome, Error> {
-        let (task, skep) = (self.task, &self.executor.skep);
-        // A request to test limits each test. In the language `junit`, the tests are the program.
-        let whole = if matches!(task.kind, Kind::Run) {
-            self.options.policy.limits
-        } else {
-            self.executor.ceiling()
-        };
-        // The grader's total takes in compiling, which is not the guest's time.
-        let total_time = whole.time.unwrap_or_default() + self.compile_time();
-        let (options, main_class) = (self.options.clone(), task.main.clone());
-        let settings = Settings { options, main_class, total_time, ..Settings::default() };
-        let cancel = self.stop.grading.clone();
-        let mut files = copy(&task.files);
-        let grader = match &task.kind {
-            Kind::Cases(cases) => {
-                let cases = cases.iter().map(|case| Case {
-                    name: case.name.clone(),
-                    input: Content::Bytes(case.stdin.to_vec()),
-                    args: task.args.clone(),
-                    expected: Some(Content::Bytes(case.expected.to_vec())),
-                });
-                Grader::cases(
-                    skep,
-                    cases.collect(),
-                    Judge::Compare(Comparison::default()),
-                    settings,
-                )
-            }
-            Kind::Tests(tests) => Grader::junit(skep, copy(tests), settings),
-            Kind::Run | Kind::Check => {
-                let is_test = |(name, bytes): &mut (String, Vec<u8>)| {
-                    name.ends_with(".java") && String::from_utf8_lossy(bytes).contains("junit.")
-                };
-                Grader::junit(skep, files.extract_if(.., is_test).collect(), settings)
-            }
-        };
-        // Tests that cannot be used are the client's fault, unless none could be, for want of JUnit.
-        let has_junit = || {
-            let test = ("A.java".into(), "class A { @Test void a() {} }".into());
-            Grader::junit(
-                skep,
-                vec![test],
-                Settings { options: self.options.clone(), ..Settings::default() },
-            )
-            .is_ok()
-        };
-        let mut grader = grader.map_err(|error| match error {
-            Error::Usage(why) if has_junit() => Error::Rejected(why),
-            other => other,
+pub fn grade(
+    runner: &Runner,
+    request: &Request,
+    options: Options,
+    ceiling: &Limits,
+    cancel: &Cancel,
+) -> Result<Outcome, Error> {
+    // In the language `junit` the tests are the guest's program, and its limits are for them all.
+    let is_program = request.kind == Kind::Run;
+    let time =
+        if is_program { options.policy.limits.time } else { ceiling.time }.unwrap_or_default();
+    // The grader's total takes in compiling, which is not the guest's time.
+    let total_time = time + options.policy.limits.compile_time();
+    let is_guests_fault =
+        |blame| is_program && blame == Blame::Caller && junit_works(runner, &options);
+
+    let settings = Settings { options: options.clone(), total_time, ..Settings::default() };
+    let (mut grader, submission) = prepare(runner, request, Comparison::default(), settings)
+        .map_err(|error| match is_guests_fault(error.blame()) {
+            true => Error::Rejected(error.problem()),
+            false => error,
         })?;
-        let collected = Arc::new(Mutex::new(Ok(Files::new())));
-        if !task.collect.is_empty() {
-            let (collected, wanted) = (collected.clone(), task.collect.clone());
-            grader.inspect_work(move |work| {
-                let mut collected = lock(&collected);
-                if let Ok(files) = &mut *collected
-                    && let Err(error) = collect::files(work, &wanted, files)
-                {
-                    *collected = Err(error);
-                }
-            });
-        }
-        let alarm = super::alarm(total_time, move || cancel.cancel());
-        let graded = grader.grade(Submission::new("submission", files), &self.stop.grading);
-        alarm.abort();
-
-        let mut outcome = Outcome::of_judgement(graded.passed(), "tests", json!(graded));
-        outcome.streams[0] = listing(&graded).into_bytes().into();
-        let report = &mut outcome.report;
-        (report.warm, report.wall_ms) = (graded.warm, graded.wall_ms);
-        let tested = graded.tests.iter().map(|test| test.wall_ms / 1000.0).sum::<f64>();
-        let is_late = whole.time.is_some_and(|time| tested > time.as_secs_f64());
-        if self.stop.grading.is_cancelled() || is_late && matches!(task.kind, Kind::Run) {
-            (report.status, report.message) =
-                (Status::TimeLimit, Some("grading ran out of time".into()));
-        } else if let Some((status, message)) = ending(&graded) {
-            (report.status, report.exit_code, report.message) = (status, None, message);
-        }
-        let messages = report.message.clone().filter(|_| report.status == Status::CompileError);
-        self.compilation =
-            Some(Compilation { messages: messages.unwrap_or_default(), ..Compilation::default() });
-        collect::attach(&mut outcome, std::mem::replace(&mut *lock(&collected), Ok(Files::new())));
-        Ok(outcome)
+    let collected = Arc::new(Mutex::new(Ok(Files::new())));
+    if !request.collect.is_empty() {
+        let (collected, wanted) = (collected.clone(), request.collect.clone());
+        grader.inspect_work(move |work| {
+            let mut collected = lock(&collected);
+            if let Ok(files) = &mut *collected
+                && let Err(error) = collect::files(work, &wanted, files)
+            {
+                *collected = Err(error);
+            }
+        });
     }
+    let late = cancel.clone();
+    let alarm = tokio::spawn(async move {
+        tokio::time::sleep(total_time).await;
+        late.cancel();
+    });
+    let graded = grader.grade(submission, cancel);
+    alarm.abort();
+    for test in &graded.tests {
+        if let Verdict::Ended(status) = test.status {
+            ceiling::check_ending(status, false, &request.limits, ceiling)?;
+        }
+    }
+
+    let mut report = measure(&graded);
+    let cause = || Vec::from_iter(graded.diagnosis.clone().or(graded.message.clone())).concat();
+    if cancel.is_cancelled() {
+        // The tests may have been held up by the machine or by the client's own tests.
+        match report.wall_ms / 1000.0 > time.as_secs_f64() && is_program {
+            true => report.fail(Status::TimeLimit, "the tests ran out of time".into()),
+            false => report.fail_with(Error::Usage(
+                "grading took longer than this machine allows for one job".into(),
+            )),
+        }
+    } else if graded.is_error() {
+        report.fail_with(match graded.blame.unwrap_or(Blame::Skep) {
+            blame if is_guests_fault(blame) => Error::Compile(cause()),
+            Blame::Caller => Error::Usage(cause()),
+            Blame::Guest | Blame::Skep => Error::Failed(cause()),
+        });
+    } else if is_program && report.wall_ms / 1000.0 > time.as_secs_f64() {
+        report.fail(Status::TimeLimit, "the tests ran out of time".into());
+    } else if let Some((status, message)) = ending(&graded) {
+        report.fail(status, message.unwrap_or_default());
+    } else {
+        report.exit_code = Some((!graded.passed()).into());
+    }
+    let messages = report.message.clone().filter(|_| report.status == Status::CompileError);
+    let mut ran = Ran {
+        compilation: Some(Compilation {
+            messages: messages.unwrap_or_default(),
+            ..Default::default()
+        }),
+        streams: [listing(&graded).into_bytes(), Vec::new()],
+        ..report.into()
+    };
+    ran.attach(std::mem::replace(&mut *lock(&collected), Ok(Files::new())));
+    let mut outcome = Outcome::from(ran);
+    outcome.details.insert("tests".into(), json!(graded));
+    Ok(outcome)
+}
+
+/// A report of what the tests used and were refused, together.
+fn measure(graded: &Graded) -> Report {
+    let mut report = Report::new(if graded.passed() { Status::Ok } else { Status::Exit });
+    report.wall_ms = graded.tests.iter().fold(0.0, |sum, test| sum + test.wall_ms);
+    (report.cpu_ms, report.peak_memory_bytes) = (graded.cpu_ms, graded.peak_memory_bytes);
+    report.warm = graded.warm;
+    for denial in graded.tests.iter().flat_map(|test| &test.denials) {
+        if !report.denials.contains(denial) {
+            report.denials.push(denial.clone());
+        }
+    }
+    report
+}
+
+/// Whether a sound test passes here. If so, tests that cannot be used are themselves at fault.
+fn junit_works(runner: &Runner, options: &Options) -> bool {
+    static HAS_WORKED: AtomicBool = AtomicBool::new(false);
+    let try_it = || {
+        let test = "class ATest { @org.junit.jupiter.api.Test void a() {} }";
+        let settings = Settings { options: options.clone(), ..Settings::default() };
+        let grader = Grader::junit(runner, vec![("ATest.java".into(), test.into())], settings);
+        grader
+            .is_ok_and(|it| it.grade(Submission::new("", Vec::new()), &Cancel::default()).passed())
+    };
+    let works = HAS_WORKED.load(Ordering::Relaxed) || try_it();
+    HAS_WORKED.store(works, Ordering::Relaxed);
+    works
 }
 
 /// What kept the submission from being tested, or ended every one of its tests.
@@ -126,8 +156,4 @@ fn listing(graded: &Graded) -> String {
     let (passed, failed) =
         (graded.count(|verdict| verdict == Verdict::Passed), graded.count(Verdict::is_failure));
     text + &format!("{passed} passed, {failed} failed\n")
-}
-
-fn copy(files: &Files) -> skep_grade::Files {
-    files.iter().map(|(path, bytes)| (path.clone(), bytes.to_vec())).collect()
 }

@@ -104,8 +104,18 @@ impl From<Submission> for v2::Submission {
 }
 
 impl From<Task> for v2::Task {
-    fn from(old: Task) -> Self {
-        let case = |(name, stdin, expected)| v2::Case { name, stdin, expected };
+    fn from(mut old: Task) -> Self {
+        // Version 1 passed over the fields that did not apply to a language. They are now refused.
+        let is_java = ["java", "junit"].contains(&&*old.language);
+        if !is_java {
+            (old.main, old.require_return) = (None, false);
+        }
+        if ["python", "javascript", "bash"].contains(&&*old.language) {
+            old.compiler_options.clear();
+        }
+        let has_cases = matches!(old.kind, Kind::Cases(_));
+        let args = if has_cases { std::mem::take(&mut old.args) } else { Vec::new() };
+        let case = |(name, stdin, expected)| v2::Case { name, stdin, args: args.clone(), expected };
         let ([time, cpu, compile_time], [memory, disk, output]) = (old.times, old.sizes);
         let Task { threads, stack, file_size, .. } = old;
         Self {
@@ -118,6 +128,7 @@ impl From<Task> for v2::Task {
                 Kind::Cases(cases) => v2::Kind::Cases(cases.into_iter().map(case).collect()),
             },
             files: old.files,
+            only_reachable: old.entry.is_some() || !is_java,
             entry: old.entry,
             main: old.main,
             args: old.args,
@@ -141,6 +152,7 @@ impl From<Task> for v2::Task {
             timeline: old.timeline,
             without_network: old.without_network,
             repeats: old.repeats,
+            ..Self::default()
         }
     }
 }

@@ -26,7 +26,7 @@ pub struct Judge0Fields {
     pub expected_output: Option<ByteBuf>,
 }
 
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Task {
     pub owner: String,
@@ -34,9 +34,13 @@ pub struct Task {
     #[serde(skip_serializing_if = "is_default")]
     pub kind: Kind,
     #[serde(skip_serializing_if = "is_default")]
+    pub id: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub files: Files,
     #[serde(skip_serializing_if = "is_default")]
     pub entry: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub only_reachable: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub main: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -46,6 +50,8 @@ pub struct Task {
     #[serde(skip_serializing_if = "is_default")]
     pub limits: Limits,
     #[serde(skip_serializing_if = "is_default")]
+    pub locale: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub jvm_options: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub compiler_options: Vec<String>,
@@ -53,6 +59,8 @@ pub struct Task {
     pub collect: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub merge_streams: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub buffers_output: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub require_return: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -78,6 +86,7 @@ pub enum Kind {
 pub struct Case {
     pub name: String,
     pub stdin: ByteBuf,
+    pub args: Vec<String>,
     pub expected: ByteBuf,
 }
 

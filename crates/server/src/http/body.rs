@@ -1,12 +1,11 @@
-//! Request bodies, bounded one by one and all together, and the encodings found in them.
+//! Request bodies, bounded one by one and all together.
 
 use std::sync::Arc;
 
 use axum::body::HttpBody;
 use axum::extract::{FromRequest, Request};
 use axum::http::{StatusCode, header};
-use base64::Engine;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+pub use base64::engine::general_purpose::STANDARD as BASE64;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 use tokio::sync::OwnedSemaphorePermit;
@@ -14,12 +13,6 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::app::App;
 use super::reply::{Failure, Reply};
 use crate::limits;
-use crate::task::{Files, tidy_path};
-
-pub const BASE64: GeneralPurpose = GeneralPurpose::new(
-    &base64::alphabet::STANDARD,
-    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
-);
 
 pub struct Body {
     pub bytes: Vec<u8>,
@@ -95,27 +88,4 @@ impl Body {
             }
         })
     }
-}
-
-/// Many encoders break their lines.
-pub fn from_base64(text: &str) -> Result<Vec<u8>, String> {
-    let text: Vec<u8> = text.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    BASE64.decode(text).map_err(|error| format!("is not base64: {error}"))
-}
-
-/// Gathers files under their tidy paths. Of two with one path, neither is chosen silently.
-pub fn files(given: impl IntoIterator<Item = (String, Result<Vec<u8>, String>)>) -> Reply<Files> {
-    let mut files = Files::new();
-    for (path, content) in given {
-        let tidy = tidy_path(&path).map_err(Failure::invalid)?;
-        let content = content.map_err(|why| Failure::invalid(format!("{path:?} {why}")))?;
-        if files.insert(tidy, content.into()).is_some() {
-            return Err(Failure::invalid(format!("{path:?} is given twice")));
-        }
-    }
-    Ok(files)
-}
-
-pub fn paths(given: &[String]) -> Reply<Vec<String>> {
-    given.iter().map(|path| tidy_path(path).map_err(Failure::invalid)).collect()
 }

@@ -14,27 +14,29 @@ use axum::{Json, Router};
 use base64::Engine;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use skep_grade::file_name_for;
-use skep_run::Status;
+use skep_run::code::file_name_for;
+use skep_run::language::{JAVA, JUNIT};
+use skep_run::request::{Wanted, add_file, from_base64, tidy_path};
+use skep_run::{Files, Request, Status};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::app::{App, Shared};
-use super::body::{self, BASE64, Body};
+use super::body::{BASE64, Body};
 use super::caller::Caller;
 use super::reply::{Failure, Reply};
 use crate::execute::Executor;
 use crate::jobs::{Job, Jobs, SubmitError};
-use crate::languages::{JAVA, JUNIT};
 use crate::limits;
+use crate::outcome::Outcome;
 use crate::record::Submission;
 use crate::sync::blocking;
-use crate::task::{Outcome, Task, Wanted, tidy_path};
 
-const DEFAULT_SECONDS: f64 = 10.0;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize)]
-pub struct Request {
+#[serde(deny_unknown_fields)]
+pub struct RunCode {
     code: String,
     language: String,
     stdin: Option<String>,
@@ -44,6 +46,7 @@ pub struct Request {
     memory_limit: Option<i64>,
     files: Option<BTreeMap<String, Option<String>>>,
     fetch_files: Option<Vec<String>>,
+    args: Option<Vec<String>>,
 }
 
 /// Nobody else can ask for the result, so the job ends if its client goes.
@@ -55,25 +58,21 @@ pub fn routes() -> Router<Arc<App>> {
 
 async fn run_code(State(app): Shared, caller: Caller, mut body: Body) -> Reply<Json<Value>> {
     let (arrived, reader) = (Instant::now(), app.clone());
-    let (task, fetched, room) = blocking(move || {
-        let mut request: Request = body.json()?;
-        let fetched = request.fetch_files.take().unwrap_or_default();
-        let task = Task {
-            owner: caller.owner,
-            collect: body::paths(&fetched)?,
-            ..request.task(&reader.executor)?
-        };
-        reader.executor.vet(&task).map_err(Failure::invalid)?;
-        Reply::Ok((task, fetched, body.room.take()))
+    let (request, fetched, room) = blocking(move || {
+        let given: RunCode = body.json()?;
+        let fetched = given.fetch_files.clone().unwrap_or_default();
+        let request = given.read(caller.owner, &reader.executor)?;
+        Reply::Ok((request, fetched, body.room.take()))
     })
     .await?;
     let deadline =
-        arrived + [task.limits.compile_time, task.limits.time].into_iter().flatten().sum();
+        arrived + [request.limits.compile_time, request.limits.time].into_iter().flatten().sum();
     let late = || {
         Failure::new(StatusCode::GATEWAY_TIMEOUT, "the server was too busy to start this in time")
     };
 
-    let submission = Arc::new(Submission { task: task.into(), judge0: None, is_transient: true });
+    let submission =
+        Arc::new(Submission { request: request.into(), judge0: None, is_transient: true });
     let guard = loop {
         let (jobs, submission) = (app.jobs.clone(), submission.clone());
         let submit = move || {
@@ -92,12 +91,17 @@ async fn run_code(State(app): Shared, caller: Caller, mut body: Body) -> Reply<J
     Ok(Json(answer(&outcome, fetched)))
 }
 
-impl Request {
-    pub fn task(self, executor: &Executor) -> Reply<Task> {
-        let language = executor.languages.named(&self.language).map_err(Failure::invalid)?;
+impl RunCode {
+    pub fn read(self, owner: String, executor: &Executor) -> Reply<Request> {
+        let language = executor.languages().named(&self.language).map_err(Failure::invalid)?;
+        let mut files = Files::new();
         let given = self.files.into_iter().flatten();
-        let mut files =
-            body::files(given.filter_map(|(path, text)| Some((path, body::from_base64(&text?)))))?;
+        for (path, text) in given.filter_map(|(path, text)| Some((path, text?))) {
+            let content = from_base64(&text).map_err(|why| format!("{path:?} {why}"));
+            content
+                .and_then(|content| add_file(&mut files, &path, content))
+                .map_err(Failure::invalid)?;
+        }
         let name = match language.name.as_str() {
             JUNIT if self.code.is_empty() => None,
             // Code without a public class has no name of its own, and must not take a file's.
@@ -105,29 +109,47 @@ impl Request {
                 name if name == "Main.java" && files.contains_key(&name) => language.source.clone(),
                 name => Some(name),
             },
-            _ => language.source.clone(),
+            JAVA => language.source.clone(),
+            // SandboxFusion picks a random name, so the code never takes a file's place.
+            _ => match &language.source {
+                Some(name) => (0..)
+                    .map(|count| "x".repeat(count) + name)
+                    .find(|name| !files.contains_key(name)),
+                None if self.code.is_empty() => None,
+                None => return Err(Failure::invalid("this language takes `files`, and no `code`")),
+            },
         };
-        files.extend(name.clone().map(|name| (name, self.code.into_bytes().into())));
-        let seconds = |given: Option<f64>| {
-            let seconds = given.unwrap_or(DEFAULT_SECONDS).min(limits::WAIT.as_secs_f64());
-            Duration::try_from_secs_f64(seconds)
+        files.extend(name.clone().map(|name| (name, self.code.into_bytes())));
+        let seconds = |given: Option<f64>, most: Duration| match given {
+            None => Ok(Some(DEFAULT_TIMEOUT.min(most))),
+            Some(seconds) => Duration::try_from_secs_f64(seconds.min(limits::WAIT.as_secs_f64()))
                 .map(Some)
-                .map_err(|_| Failure::invalid("a timeout is negative"))
+                .map_err(|_| Failure::invalid("a timeout is negative")),
         };
         let memory = self
             .memory_limit
             .filter(|&limit| limit > 0)
             .map(|limit| (limit as u64).saturating_mul(1 << 20));
-        let (time, compile_time) = (seconds(self.run_timeout)?, seconds(self.compile_timeout)?);
-        Ok(Task {
+        let ceiling = executor.ceiling();
+        let time = seconds(self.run_timeout, ceiling.time.unwrap_or(limits::TIME))?;
+        let compile_time = seconds(self.compile_timeout, ceiling.compile_time())?;
+        let collect = self.fetch_files.iter().flatten().map(|path| tidy_path(path));
+        let request = Request {
+            owner,
+            language: language.name.clone(),
             files,
-            entry: name.filter(|_| language.name == JAVA),
-            stdin: self.stdin.unwrap_or_default().into_bytes().into(),
+            entry: name.filter(|_| language.name != JUNIT),
+            only_reachable: true,
+            args: self.args.unwrap_or_default(),
+            stdin: self.stdin.unwrap_or_default().into_bytes(),
             limits: Wanted { time, compile_time, memory, ..Wanted::default() },
             jvm_options: Vec::from_iter((language.name == JAVA).then(|| "-ea".into())),
-            language: language.name.clone(),
-            ..Task::default()
-        })
+            compiler_options: language.run_code_options.clone(),
+            collect: collect.collect::<Result<_, _>>().map_err(Failure::invalid)?,
+            ..Request::default()
+        };
+        executor.vet(&request)?;
+        Ok(request)
     }
 }
 
@@ -165,6 +187,7 @@ fn answer(outcome: &Outcome, fetched: Vec<String>) -> Value {
         )
     });
     let (status, message) = match report.status {
+        _ if outcome.cancelled => ("SandboxError", message),
         Status::Ok => ("Success", String::new()),
         Status::Error => ("SandboxError", message),
         _ => ("Failed", String::new()),

@@ -6,11 +6,12 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde_json::{Value, json};
+use skep_run::Request;
+use skep_run::request::Kind;
 
 use super::app::{App, Shared};
 use crate::limits;
 use crate::sync::blocking;
-use crate::task::{Kind, Task};
 
 /// Anyone may ask, so the store is written to no more often than this.
 const STORE_PROBE_INTERVAL: Duration = Duration::from_secs(1);
@@ -38,7 +39,7 @@ async fn problem(app: &App) -> Option<&'static str> {
         Some("jobs-failing")
     } else if !can_store(app).await {
         Some("store-failing")
-    } else if jobs.is_stuck(|task| longest(app, task)) {
+    } else if jobs.is_stuck(|request| longest(app, request)) {
         Some("stuck")
     } else {
         jobs.is_full().then_some("queue-full")
@@ -57,12 +58,12 @@ async fn can_store(app: &App) -> bool {
     can
 }
 
-/// How long a task's limits let it hold a slot.
-fn longest(app: &App, task: &Task) -> Duration {
+/// How long a request's limits let it hold a slot.
+fn longest(app: &App, request: &Request) -> Duration {
     let ceiling = app.executor.ceiling().time.unwrap_or(limits::TIME);
-    let running = match task.kind {
-        Kind::Run => task.limits.time.unwrap_or(ceiling).saturating_mul(task.repeats + 1),
+    let running = match request.kind {
+        Kind::Run => request.limits.time.unwrap_or(ceiling).saturating_mul(request.repeats + 1),
         _ => ceiling,
     };
-    running.saturating_add(limits::COMPILE_TIME + OVERHEAD)
+    running.saturating_add(app.executor.ceiling().compile_time() + OVERHEAD)
 }

@@ -20,4 +20,3 @@ pub use app::App;
 pub use callback_hosts::CallbackHosts;
 pub use judge0::DEFAULT_MEMORY as JUDGE0_MEMORY;
 pub use listener::{bind, start};
-use reply::{Failure, Reply};

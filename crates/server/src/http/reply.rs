@@ -4,6 +4,7 @@ use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
+use skep_run::request::Invalid;
 
 use crate::jobs::{Full, SubmitError};
 use crate::log;
@@ -74,6 +75,19 @@ impl From<SubmitError> for Failure {
                 Self::new(unavailable, "the server cannot use its store")
             }
         }
+    }
+}
+
+impl From<Invalid> for Failure {
+    fn from(Invalid { field, message, is_malformed }: Invalid) -> Self {
+        if is_malformed {
+            return Self::new(StatusCode::BAD_REQUEST, format!("the body is not JSON: {message}"));
+        }
+        let mut failure = Self::invalid(message);
+        if let Some(field) = field {
+            failure.body["field"] = field.into();
+        }
+        failure
     }
 }
 

@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use skep_run::Request;
 use tokio::sync::watch;
 
 use crate::clock::now;
 use crate::record::Record;
-use crate::task::Task;
 
 pub struct Job {
     pub id: String,
-    pub task: Arc<Task>,
+    pub request: Arc<Request>,
     /// Set by whoever brings the first outcome. Any later one is dropped.
     pub(super) is_settled: AtomicBool,
     pub(super) is_cancelled: watch::Sender<bool>,
@@ -32,7 +32,7 @@ impl Job {
     pub(super) fn new(record: Record) -> Arc<Self> {
         Arc::new(Self {
             id: record.id.clone(),
-            task: record.submission.task.clone(),
+            request: record.submission.request.clone(),
             is_settled: record.outcome.is_some().into(),
             is_cancelled: watch::Sender::new(false),
             record: watch::Sender::new(record),
@@ -79,6 +79,10 @@ impl Job {
             record.started = is_open.then(now).or(record.started);
             is_open
         });
+    }
+
+    pub fn written(&self) -> [Vec<u8>; 2] {
+        self.output.borrow().streams.clone()
     }
 
     /// Bytes that come with an offset are dropped unless they follow on from the last.

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
+use skep_run::Request;
 use tokio::sync::{Notify, mpsc, watch};
 
 use super::job::Job;
@@ -15,10 +16,10 @@ use crate::crypto::new_id;
 use crate::error::Error;
 use crate::format::{encode, v2};
 use crate::metrics::{Load, Metrics};
+use crate::outcome::Outcome;
 use crate::record::{Record, Submission};
 use crate::store::Store;
 use crate::sync::{blocking, lock};
-use crate::task::{Outcome, Task};
 use crate::{limits, log};
 
 pub struct Jobs {
@@ -90,7 +91,7 @@ impl Jobs {
         submissions: &[Arc<Submission>],
         key: Option<&str>,
     ) -> Result<Vec<Arc<Job>>, SubmitError> {
-        let Some(owner) = submissions.first().map(|first| &first.task.owner) else {
+        let Some(owner) = submissions.first().map(|first| &first.request.owner) else {
             return Ok(Vec::new());
         };
         let new = |submission: &Arc<Submission>| {
@@ -100,7 +101,7 @@ impl Jobs {
         let records: Vec<_> = submissions.iter().map(new).collect();
 
         let _intake = lock(&self.intake);
-        let earlier = key.map(|key| self.by_key(&submissions[0].task, key));
+        let earlier = key.map(|key| self.by_key(&submissions[0].request, key));
         Ok(match earlier.transpose()?.flatten() {
             Some(earlier) => vec![earlier],
             None if self.is_draining() => return Err(SubmitError::Draining),
@@ -128,7 +129,7 @@ impl Jobs {
     pub fn find(&self, owner: &str, id: &str) -> rusqlite::Result<Option<Arc<Job>>> {
         // A job leaves the unfinished ones only after its outcome is stored.
         if let Some(job) = self.unfinished(id) {
-            return Ok((job.task.owner == owner).then_some(job));
+            return Ok((job.request.owner == owner).then_some(job));
         }
         let is_kept = |record: &Record| record.finished.is_none_or(|time| time >= self.horizon());
         Ok(self.store.get(owner, id)?.filter(is_kept).map(Job::new))
@@ -202,19 +203,21 @@ impl Jobs {
     }
 
     /// Whether jobs are left, and none has moved for longer than its limits could explain.
-    pub fn is_stuck(&self, longest: impl Fn(&Task) -> Duration) -> bool {
+    pub fn is_stuck(&self, longest: impl Fn(&Request) -> Duration) -> bool {
         let (unfinished, now) = (self.unfinished.borrow(), now());
-        let is_past = |since: Millis, task: &Task| {
-            now.saturating_sub(since) > longest(task).as_millis() as Millis
+        let is_past = |since: Millis, request: &Request| {
+            now.saturating_sub(since) > longest(request).as_millis() as Millis
         };
-        let running =
-            unfinished.values().filter_map(|job| Some((job.record.borrow().started?, &*job.task)));
-        let overdue: Vec<bool> = running.map(|(started, task)| is_past(started, task)).collect();
+        let running = unfinished
+            .values()
+            .filter_map(|job| Some((job.record.borrow().started?, &*job.request)));
+        let overdue: Vec<bool> =
+            running.map(|(started, request)| is_past(started, request)).collect();
         if overdue.len() >= self.slots.load(Ordering::Relaxed).max(1) {
             return overdue.into_iter().all(|is| is);
         }
         // A slot is free, so a job should wait only for another server's on the same workers.
-        let (last, any) = (self.last_finish.load(Ordering::Relaxed), Task::default());
+        let (last, any) = (self.last_finish.load(Ordering::Relaxed), Request::default());
         overdue.into_iter().all(|is| is)
             && unfinished.values().any(|job| {
                 let record = job.record.borrow();
@@ -223,13 +226,24 @@ impl Jobs {
     }
 
     fn withdraw(&self, job: &Arc<Job>) -> Option<Arc<Job>> {
-        lock(&self.queue).take_this(&job.task.owner, |other| Arc::ptr_eq(job, other))
+        lock(&self.queue).take_this(&job.request.owner, |other| Arc::ptr_eq(job, other))
     }
 
-    fn by_key(&self, task: &Task, key: &str) -> Result<Option<Arc<Job>>, SubmitError> {
-        let Some(id) = self.store.by_key(&task.owner, key)? else { return Ok(None) };
-        let is_same = |job: &Job| v2::Task::from(&*job.task) == v2::Task::from(task);
-        match self.find(&task.owner, &id)? {
+    fn by_key(&self, request: &Request, key: &str) -> Result<Option<Arc<Job>>, SubmitError> {
+        let Some((id, is_migrated)) = self.store.by_key(&request.owner, key)? else {
+            return Ok(None);
+        };
+        // Version 1 filled these three in by other rules, when it read the same request.
+        let loosely = |request: &Request| Request {
+            entry: None,
+            main: None,
+            only_reachable: false,
+            ..request.clone()
+        };
+        let is_same = |job: &Job| {
+            *job.request == *request || is_migrated && loosely(&job.request) == loosely(request)
+        };
+        match self.find(&request.owner, &id)? {
             Some(job) if job.record().is_set_aside || is_same(&job) => Ok(Some(job)),
             Some(_) => Err(SubmitError::KeyReused),
             // It has expired, and its key with it.
@@ -240,7 +254,7 @@ impl Jobs {
     fn enqueue(&self, record: Record) -> Arc<Job> {
         let (bytes, job) = (record.bytes, Job::new(record));
         self.unfinished.send_modify(|jobs| drop(jobs.insert(job.id.clone(), job.clone())));
-        lock(&self.queue).push(&job.task.owner, job.clone(), bytes);
+        lock(&self.queue).push(&job.request.owner, job.clone(), bytes);
         self.arrived.notify_one();
         job
     }
@@ -253,13 +267,13 @@ impl Jobs {
         self.last_finish.store(finished, Ordering::Relaxed);
         let record =
             Record { finished: Some(finished), outcome: Some(outcome.clone()), ..job.record() };
-        let ((waited, ran), status, task) = (record.durations(), outcome.status(), &job.task);
+        let ((waited, ran), status, request) = (record.durations(), outcome.status(), &job.request);
         let was_cached = outcome.compilation.as_ref().is_some_and(|done| done.was_cached);
         self.metrics.count_job(&status, was_cached, waited, ran);
         log::info(
             "job",
             json!({
-                "id": job.id, "token": task.owner, "kind": task.kind.name(), "language": task.language,
+                "id": job.id, "token": request.owner, "kind": request.kind.name(), "language": request.language,
                 "status": status, "waited_ms": waited.as_millis(), "ran_ms": ran.as_millis(),
             }),
         );
@@ -271,7 +285,7 @@ impl Jobs {
         let owes_callback = record.submission.callback().is_some();
         job.record.send_replace(record);
         if owes_callback {
-            let _ = self.due.send((task.owner.clone(), job.id.clone()));
+            let _ = self.due.send((request.owner.clone(), job.id.clone()));
         }
     }
 
@@ -282,7 +296,7 @@ impl Jobs {
             self.store.finish(record, outcome)?;
         }
         let used = record.durations().1.max(Duration::from_millis(1));
-        lock(&self.queue).release(&submission.task.owner, *bytes, used);
+        lock(&self.queue).release(&submission.request.owner, *bytes, used);
         self.unfinished.send_modify(|jobs| drop(jobs.remove(id)));
         Ok(())
     }

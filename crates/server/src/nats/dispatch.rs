@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_nats::Subscriber;
 use futures_util::StreamExt;
@@ -17,10 +17,12 @@ use crate::format::decode_current;
 use crate::format::v2::{Chunk, Heartbeat, JobMessage, Progress, ResultMessage};
 use crate::jobs::{Job, Jobs};
 use crate::log;
-use crate::task::Outcome;
+use crate::outcome::Outcome;
 
 /// How many results are fetched and stored at once.
 const COLLECTORS: usize = 4;
+/// How long a worker has to answer a cancellation.
+const CANCEL_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 struct Dispatcher {
@@ -69,15 +71,26 @@ impl Dispatcher {
         tokio::select! {
             biased;
             () = job.finished() => {}
-            () = job.cancelled() => {
-                self.jobs.finish(&job, Outcome::cancelled()).await;
-                // If NATS is away, the job may yet start, and is stopped then.
-                let _ = self.link.withdraw(JOBS, &job.id).await;
-                self.send_cancel(&job.id).await;
-            }
+            () = job.cancelled() => self.cancel(&job).await,
             () = self.keep_published(&job) => {}
         }
         self.sent.send_modify(|sent| _ = sent.remove(&job.id));
+    }
+
+    /// A job that has started is ended by its worker, whose result has all that it printed and used.
+    async fn cancel(&self, job: &Arc<Job>) {
+        let finish = async {
+            if job.record().started.is_some() {
+                let _ = timeout(CANCEL_TIME, job.finished()).await;
+            }
+            self.jobs.finish(job, Outcome { streams: job.written(), ..Outcome::cancelled() }).await;
+        };
+        // If NATS is away, the job may yet start, and is stopped then.
+        let call_off = async {
+            let _ = self.link.withdraw(JOBS, &job.id).await;
+            self.send_cancel(&job.id).await;
+        };
+        tokio::join!(finish, call_off);
     }
 
     async fn send_cancel(&self, id: &str) {
@@ -100,7 +113,7 @@ impl Dispatcher {
         let message = JobMessage {
             server: self.jobs.store.id.clone(),
             job: job.id.clone(),
-            task: (&*job.task).into(),
+            task: (&*job.request).into(),
         };
         self.link.send(format!("{JOBS}.{}", job.id), &message).await
     }

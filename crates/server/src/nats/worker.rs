@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_nats::jetstream::{AckKind, Message};
 use futures_util::StreamExt;
 use serde_json::json;
+use skep_run::Request;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -14,8 +15,8 @@ use super::protocol::{CANCEL, HEARTBEAT, JOBS, PROGRESS, RESULTS, WORKERS};
 use crate::crypto::{new_id, random};
 use crate::format::v2::{Chunk, Heartbeat, JobMessage, Progress, ResultMessage};
 use crate::log;
+use crate::outcome::Outcome;
 use crate::slots::Slots;
-use crate::task::{Outcome, Task};
 
 /// A job that this many workers have taken and not finished may be what ends them.
 const MOST_DELIVERIES: i64 = 10;
@@ -83,9 +84,9 @@ async fn handle(link: &Link, slots: &Slots, message: &Message) -> Result<()> {
             return link.acknowledge(message).await;
         }
     };
-    let task = Arc::new(Task::from(task));
+    let request = Arc::new(Request::from(task));
     let outcome = match message.info()?.delivered {
-        ..=MOST_DELIVERIES => run(link, slots, &server, &job, task.clone()).await?,
+        ..=MOST_DELIVERIES => run(link, slots, &server, &job, request.clone()).await?,
         _ => skep_run::Error::Failed(format!(
             "{MOST_DELIVERIES} workers took this job, and were lost"
         ))
@@ -93,7 +94,7 @@ async fn handle(link: &Link, slots: &Slots, message: &Message) -> Result<()> {
     };
     let result = ResultMessage { job: job.clone(), outcome: (&outcome).into() };
     link.send(format!("{RESULTS}.{server}"), &result).await?;
-    log::info("job", json!({"id": job, "token": task.owner, "status": outcome.status()}));
+    log::info("job", json!({"id": job, "token": request.owner, "status": outcome.status()}));
     link.acknowledge(message).await
 }
 
@@ -102,7 +103,7 @@ async fn run(
     slots: &Slots,
     server: &str,
     job: &str,
-    task: Arc<Task>,
+    request: Arc<Request>,
 ) -> Result<Outcome> {
     let mut cancellations = link.client.subscribe(format!("{CANCEL}.{job}")).await?;
     let cancelled = async {
@@ -132,7 +133,7 @@ async fn run(
     tell(None).await;
     // What has not been relayed when the job ends is in its result.
     tokio::select! {
-        outcome = slots.run(task, tap, cancelled) => Ok(outcome),
+        outcome = slots.run(request, tap, cancelled) => Ok(outcome),
         never = relay => never,
     }
 }

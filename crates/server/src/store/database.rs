@@ -7,15 +7,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, Row, params};
+use skep_run::Request;
 
 use super::{migrate, schema};
 use crate::clock::{Millis, now};
 use crate::error::Error;
 use crate::format::{decode, encode, v2};
 use crate::log;
+use crate::outcome::Outcome;
 use crate::record::{Judge0Fields, Record, Submission};
 use crate::sync::lock;
-use crate::task::{Outcome, Task};
 use crate::verdict;
 
 /// How many jobs are removed at once. Between these steps, others get at the store.
@@ -69,16 +70,16 @@ impl Store {
         let mut connection = lock(&self.connection);
         let change = connection.transaction()?;
         for (Record { id, created, submission, .. }, encoded) in jobs {
-            let Submission { task, judge0, .. } = &**submission;
+            let Submission { request, judge0, .. } = &**submission;
             let insert =
                 "INSERT INTO jobs (id, owner, is_judge0, kind, language, key, owes_callback,
                 bytes, created) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
             change.prepare_cached(insert)?.execute(params![
                 id,
-                task.owner,
+                request.owner,
                 judge0.is_some(),
-                task.kind.name(),
-                task.language,
+                request.kind.name(),
+                request.language,
                 key,
                 submission.callback().is_some(),
                 encoded.len(),
@@ -149,10 +150,10 @@ impl Store {
         Ok(records)
     }
 
-    /// The id of the job that was made with this idempotency key.
-    pub fn by_key(&self, owner: &str, key: &str) -> Result<Option<String>> {
-        let query = "SELECT id FROM jobs WHERE owner = ? AND key = ?";
-        Ok(self.rows(query, [owner, key], |row| row.get(0))?.pop())
+    /// The id of the job that was made with this idempotency key, and whether version 1 stored it.
+    pub fn by_key(&self, owner: &str, key: &str) -> Result<Option<(String, bool)>> {
+        let query = "SELECT id, is_migrated FROM jobs WHERE owner = ? AND key = ?";
+        Ok(self.rows(query, [owner, key], |row| row.try_into())?.pop())
     }
 
     pub fn count(&self, owner: &str) -> Result<u64> {
@@ -294,12 +295,12 @@ impl Store {
         let query = "SELECT is_judge0, language, created, finished FROM jobs WHERE id = ?";
         connection.query_row(query, [id], |row| {
             let language = row.get(1).unwrap_or_default();
-            let task = Task { owner: owner.into(), language, ..Task::default() }.into();
+            let request = Request { owner: owner.into(), language, ..Request::default() }.into();
             let judge0 = (row.get(0) == Ok(true)).then(Judge0Fields::default);
             let error = skep_run::Error::Failed("the server cannot read this stored job".into());
             Ok(Record {
                 id: id.into(),
-                submission: Submission { task, judge0, is_transient: false }.into(),
+                submission: Submission { request, judge0, is_transient: false }.into(),
                 bytes: 0,
                 created: row.get(2).unwrap_or_default(),
                 started: None,

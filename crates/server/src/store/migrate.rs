@@ -46,7 +46,10 @@ fn copy(old: &Connection, path: &Path) -> OpenResult<()> {
     let server: String = old.query_row("SELECT id FROM server", [], |row| row.get(0))?;
     new.execute("UPDATE server SET id = ?", [server])?;
 
-    let insert = format!("INSERT INTO jobs ({COLUMNS}) VALUES ({})", ["?"; COLUMN_COUNT].join(","));
+    let insert = format!(
+        "INSERT INTO jobs (is_migrated, {COLUMNS}) VALUES (1, {})",
+        ["?"; COLUMN_COUNT].join(",")
+    );
     let mut select = old.prepare(&format!("SELECT {COLUMNS} FROM jobs"))?;
     let mut rows = select.query([])?;
     while let Some(row) = rows.next()? {
@@ -59,7 +62,7 @@ fn copy(old: &Connection, path: &Path) -> OpenResult<()> {
         let (name, request) = match decode::<v2::Submission>(&request) {
             Ok(read) => {
                 let encoded = encode(&read);
-                (Submission::from(read).name().to_owned(), encoded)
+                (Submission::from(read).name(), encoded)
             }
             Err(_) => (String::new(), request),
         };

@@ -22,7 +22,8 @@ pub const TABLES: &str = "
         number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, owner TEXT NOT NULL,
         is_judge0 INTEGER NOT NULL, kind TEXT NOT NULL, language TEXT NOT NULL,
         key TEXT, owes_callback INTEGER NOT NULL, bytes INTEGER NOT NULL, created INTEGER NOT NULL,
-        started INTEGER, finished INTEGER, status TEXT, verdict INTEGER, unreadable TEXT);
+        started INTEGER, finished INTEGER, status TEXT, verdict INTEGER, unreadable TEXT,
+        is_migrated INTEGER NOT NULL DEFAULT 0);
     CREATE INDEX by_owner ON jobs (owner);
     CREATE INDEX by_end ON jobs (finished);
     CREATE UNIQUE INDEX by_key ON jobs (owner, key) WHERE key IS NOT NULL;

@@ -1,21 +1,23 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use skep_run::Request;
+
 use super::Store;
 use crate::format::{encode, v2};
+use crate::outcome::Outcome;
 use crate::record::{Record, Submission};
-use crate::task::{Outcome, Task};
 
 /// Stores a job whose input is `data`. If it has finished, that is its output too.
 fn add(store: &Store, number: usize, owner: &str, data: Vec<u8>, finished: Option<u64>) {
-    let task = Task { owner: owner.into(), stdin: data.clone().into(), ..Task::default() };
-    let submission = Arc::new(Submission { task: task.into(), judge0: None, is_transient: false });
+    let request = Request { owner: owner.into(), stdin: data.clone(), ..Request::default() };
+    let submission =
+        Arc::new(Submission { request: request.into(), judge0: None, is_transient: false });
     let encoded = encode(&v2::Submission::from(&*submission));
     let record = Record { finished, ..Record::new(number.to_string(), submission, encoded.len()) };
     store.insert(&[(record.clone(), encoded)], None).unwrap();
     if finished.is_some() {
-        let outcome =
-            Outcome { streams: [data.into(), Default::default()], ..Outcome::cancelled() };
+        let outcome = Outcome { streams: [data, Vec::new()], ..Outcome::cancelled() };
         store.finish(&record, &outcome).unwrap();
     }
 }

@@ -50,7 +50,7 @@ pub fn routes() -> Router<Arc<App>> {
 }
 
 fn languages(app: &App, common: Value) -> Json<Value> {
-    let rows = app.executor.languages.all().iter();
+    let rows = app.executor.languages().all().iter();
     let numbered = rows.flat_map(|row| row.ids.iter().map(move |id| (id, row.title())));
     let describe = |(id, name)| {
         let mut language = common.clone();
@@ -63,7 +63,7 @@ fn languages(app: &App, common: Value) -> Json<Value> {
 async fn language(State(app): Shared, Path(id): Path<u64>) -> Reply<Json<Value>> {
     let missing =
         || Failure::new(StatusCode::NOT_FOUND, format!("language with id {id} doesn't exist"));
-    let row = app.executor.languages.numbered(id).ok_or_else(missing)?;
+    let row = app.executor.languages().numbered(id).ok_or_else(missing)?;
     Ok(Json(json!({
         "id": id, "name": row.title(), "is_archived": false, "source_file": row.source,
         "compile_cmd": row.compile, "run_cmd": (!row.is_java()).then_some(&row.run),
@@ -124,7 +124,7 @@ async fn statistics(State(app): Shared, caller: Caller) -> Reply<Json<Value>> {
             later = since;
         }
         let languages = store.tally(&caller.owner, 0)?.into_iter().filter_map(|(name, count)| {
-            let row = app.executor.languages.named(&name).ok()?;
+            let row = app.executor.languages().named(&name).ok()?;
             Some(json!({"language": {"id": row.ids.first(), "name": row.title()}, "count": count}))
         });
         let statuses = store.verdicts(&caller.owner)?.into_iter().filter_map(|(id, count)| {

@@ -4,17 +4,18 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 use skep_class::Jar;
+use skep_run::language::{JUNIT, Language};
+use skep_run::request::{Wanted, from_base64, tidy_path};
+use skep_run::{Files, Request};
 
 use super::bounds::{self, Bound};
 use super::parameters::parse_flag;
 use crate::execute::Executor;
-use crate::http::body::from_base64;
 use crate::http::callback_hosts::CallbackHosts;
-use crate::languages::{JAVA, Language};
 use crate::limits;
 use crate::record::{Judge0Fields, Submission};
-use crate::task::{Files, Task, Wanted, tidy_path};
 
+const MULTI_FILE: &str = "multi-file";
 const LONGEST_WORDS: usize = 512;
 pub const INPUTS: &str = "source_code language_id stdin expected_output number_of_runs cpu_time_limit \
     cpu_extra_time wall_time_limit memory_limit stack_limit max_processes_and_or_threads max_file_size \
@@ -65,11 +66,16 @@ impl<'a> Reader<'a> {
             .unwrap_or_default();
         let source = language.and_then(|language| language.source.clone());
         match (&source, source_code.filter(|code| !code.trim_ascii().is_empty())) {
-            (Some(name), Some(code)) => drop(files.insert(name.clone(), code.into())),
+            (Some(name), Some(code)) => drop(files.insert(name.clone(), code)),
             (Some(_), None) => form.refuse("source_code", "can't be blank"),
             (None, Some(_)) if language.is_some() => form.refuse("source_code", "must be blank"),
             (None, None) if language.is_some() && zip.is_none() => {
                 form.refuse("additional_files", "can't be blank")
+            }
+            (None, None) if language.is_some_and(|language| language.name == MULTI_FILE) => {
+                if !["run", "run.sh"].iter().any(|name| files.contains_key(*name)) {
+                    form.refuse("additional_files", "has no script named run or run.sh");
+                }
             }
             (None, _) => {}
         }
@@ -96,19 +102,22 @@ impl<'a> Reader<'a> {
                 &format!("must be greater than or equal to {least} for Java"),
             );
         }
-        let task = Task {
+        let request = Request {
             owner: self.owner.into(),
             language: language.map(|language| language.name.clone()).unwrap_or_default(),
             files,
             entry: source
                 .clone()
-                .filter(|_| language.is_some_and(|language| language.name == JAVA)),
+                .filter(|_| language.is_some_and(|language| language.name != JUNIT)),
+            only_reachable: true,
             args: form.words("command_line_arguments"),
             compiler_options: form.words("compiler_options"),
-            stdin: stdin.unwrap_or_default().into(),
+            stdin: stdin.unwrap_or_default(),
             limits: Wanted {
                 time: Some(Duration::from_secs_f64(wall)),
-                cpu: (cpu > 0.0).then(|| Duration::from_secs_f64(cpu + extra)),
+                cpu: (cpu > 0.0)
+                    .then(|| Duration::from_secs_f64(cpu + extra))
+                    .min(executor.ceiling().cpu),
                 memory: Some(bytes(memory)),
                 threads: Some(threads as u32),
                 stack: (has_stack && stack > 0.0).then(|| bytes(stack)),
@@ -119,21 +128,26 @@ impl<'a> Reader<'a> {
             },
             merge_streams,
             without_network: !network,
+            buffers_output: expected_output.is_some(),
             repeats: runs as u32 - 1,
-            ..Task::default()
+            ..Request::default()
         };
-        if form.errors.is_empty() && form.check("additional_files", task.check_shape()).is_some() {
-            form.check("compiler_options", executor.vet(&task));
+        if form.errors.is_empty()
+            && let Err(invalid) = executor.vet(&request)
+        {
+            let name = match invalid.field.unwrap_or_default() {
+                "args" => "command_line_arguments",
+                "files" => "additional_files",
+                "language" => "language_id",
+                name => name,
+            };
+            form.refuse(name, &invalid.message);
         }
         if !form.errors.is_empty() {
             return Err(form.errors.into());
         }
-        let fields = Judge0Fields {
-            plain: form.plain,
-            source,
-            expected_output: expected_output.map(Into::into),
-        };
-        Ok(Submission { task: task.into(), judge0: Some(fields), is_transient: false })
+        let fields = Judge0Fields { plain: form.plain, source, expected_output };
+        Ok(Submission { request: request.into(), judge0: Some(fields), is_transient: false })
     }
 
     fn language(&self, form: &mut Form) -> Option<&'a Language> {
@@ -145,7 +159,7 @@ impl<'a> Reader<'a> {
             .trim()
             .parse()
             .ok()
-            .and_then(|id| Some((id, self.executor.languages.numbered(id)?)));
+            .and_then(|id| Some((id, self.executor.languages().numbered(id)?)));
         let (id, language) = form
             .check("language_id", found.ok_or(format!("language with id {text} doesn't exist")))?;
         form.plain.insert("language_id".into(), id.into());

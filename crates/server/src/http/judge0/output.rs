@@ -10,8 +10,8 @@ use super::parameters::Parameters;
 use crate::clock::timestamp;
 use crate::http::body::BASE64;
 use crate::http::reply::{Failure, Reply};
+use crate::outcome::Outcome;
 use crate::record::Record;
-use crate::task::Outcome;
 use crate::verdict::{STATUSES, status};
 
 const DEFAULT: &str = "stdout time memory stderr token compile_output message status";
@@ -50,17 +50,15 @@ impl View {
 
     /// `None` if a field cannot be given as text.
     pub fn show(&self, record: &Record) -> Option<Value> {
-        let (task, fields) = (&record.submission.task, record.submission.judge0.as_ref()?);
+        let (request, fields) = (&record.submission.request, record.submission.judge0.as_ref()?);
         let (outcome, status) = (record.outcome.as_deref(), status(record, fields));
-        let ran = outcome
-            .map(|outcome| &outcome.report)
-            .filter(|report| report.exit_code.or(report.signal).is_some());
+        let ran = outcome.map(|outcome| &outcome.report).filter(|report| report.wall_ms > 0.0);
         let seconds = |milliseconds: f64| format!("{:.3}", milliseconds / 1000.0);
         let field = |name: &str| match name {
             "source_code" => {
-                self.text(fields.source.as_ref().and_then(|name| task.files.get(name)))
+                self.text(fields.source.as_ref().and_then(|name| request.files.get(name)))
             }
-            "stdin" => self.text(Some(&task.stdin)),
+            "stdin" => self.text(Some(&request.stdin)),
             "expected_output" => self.text(fields.expected_output.as_ref()),
             "stdout" => self.text(outcome.map(|outcome| &outcome.streams[0])),
             "stderr" => self.text(outcome.map(|outcome| &outcome.streams[1])),

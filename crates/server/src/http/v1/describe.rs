@@ -2,15 +2,16 @@
 
 use base64::Engine;
 use serde_json::{Value, json};
+use skep_run::request::content;
 
 use crate::clock::timestamp;
 use crate::http::body::BASE64;
 use crate::record::Record;
 
 pub fn describe(record: &Record) -> Value {
-    let task = &record.submission.task;
+    let request = &record.submission.request;
     let mut job = json!({
-        "id": record.id, "name": record.submission.name(), "kind": task.kind.name(), "language": task.language,
+        "id": record.id, "name": record.submission.name(), "kind": request.kind.name(), "language": request.language,
         "state": record.state(), "created_at": timestamp(record.created), "started_at": record.started.map(timestamp),
         "finished_at": record.finished.map(timestamp),
     });
@@ -23,9 +24,6 @@ pub fn describe(record: &Record) -> Value {
             job[format!("{name}_base64")] = BASE64.encode(bytes).into();
         }
     }
-    let content = |bytes: &[u8]| {
-        str::from_utf8(bytes).map_or_else(|_| json!({"base64": BASE64.encode(bytes)}), Value::from)
-    };
     job["files"] = outcome.files.iter().map(|(path, bytes)| (path, content(bytes))).collect();
     outcome.details.iter().for_each(|(name, value)| job[name] = value.clone());
     job

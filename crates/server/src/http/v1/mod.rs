@@ -2,7 +2,9 @@
 
 mod describe;
 mod events;
-pub(super) mod request;
+mod request;
 mod routes;
 
+#[cfg(any(feature = "fuzzing", clippy))]
+pub use request::{Verb, read};
 pub use routes::routes;

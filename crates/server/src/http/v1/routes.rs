@@ -8,12 +8,15 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use skep_run::language::Language;
 use skep_text::units;
 
 use super::describe::describe;
 use super::events;
-use super::request::{Request, Verb};
+use super::request::{self, Verb};
 use crate::clock::timestamp;
 use crate::http::app::{App, Shared};
 use crate::http::body::Body;
@@ -32,6 +35,7 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/v1/check", verb(Verb::Check))
         .route("/v1/jobs", get(list))
         .route("/v1/jobs/{id}", get(show).delete(delete))
+        .route("/v1/jobs/{id}/request", get(show_request))
         .route("/v1/jobs/{id}/events", get(follow))
         .route("/v1/jobs/{id}/cancel", post(cancel))
         .route("/v1/info", get(info))
@@ -52,9 +56,9 @@ async fn submit(
     });
     let key = key.transpose()?;
     let job = blocking(move || {
-        let task = body.json::<Request>()?.task(verb, caller.owner, &app.executor)?;
+        let request = request::read(verb, &body.bytes, caller.owner, &app.executor)?;
         let submission =
-            Arc::new(Submission { task: task.into(), judge0: None, is_transient: false });
+            Arc::new(Submission { request: request.into(), judge0: None, is_transient: false });
         Reply::Ok(app.jobs.submit(&[submission], key.as_deref())?.remove(0))
     });
     let record = job.await?.wait(wait_time).await;
@@ -69,6 +73,23 @@ async fn submit(
 async fn show(State(app): Shared, caller: Caller, Path(id): Path<String>) -> Reply<Json<Value>> {
     let wait_time = wait_time(&caller, Duration::ZERO)?;
     Ok(Json(describe(&app.find(&caller, id).await?.wait(wait_time).await)))
+}
+
+async fn show_request(State(app): Shared, caller: Caller, Path(id): Path<String>) -> Reply {
+    #[derive(Serialize)]
+    struct Form {
+        /// A `Value` would round a long number.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id: Option<Box<RawValue>>,
+        #[serde(flatten)]
+        others: Value,
+    }
+    let job = app.find(&caller, id).await?;
+    if job.record().is_set_aside {
+        return Err(Failure::new(StatusCode::GONE, "the server cannot read this stored job"));
+    }
+    let id = job.request.id.clone().and_then(|text| RawValue::from_string(text).ok());
+    Ok(blocking(move || Json(Form { id, others: job.request.to_json() }).into_response()).await)
 }
 
 async fn follow(State(app): Shared, caller: Caller, Path(id): Path<String>) -> Reply {
@@ -121,9 +142,11 @@ async fn list(State(app): Shared, caller: Caller) -> Reply<Json<Value>> {
 }
 
 async fn info(State(app): Shared) -> Json<Value> {
-    let languages = app.executor.languages.all().iter();
-    let languages =
-        languages.map(|row| json!({"name": row.name, "title": row.title(), "source": row.source}));
+    let describe = |row: &Language| {
+        let extensions = Vec::from_iter(row.endings());
+        json!({"name": row.name, "title": row.title(), "source": row.source, "extensions": extensions})
+    };
+    let languages = app.executor.languages().all().iter().map(describe);
     let ceiling = app.executor.ceiling();
     let (time, size) = (units::show_duration, units::show_size);
     Json(json!({

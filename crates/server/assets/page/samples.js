@@ -1,0 +1,42 @@
+// What the editor starts with, by language. Each has the language's default file name.
+
+/** @type {Record<string, string>} */
+export const SAMPLES = {
+  java: `import java.nio.file.*;
+
+public class Main {
+    public static void main(String[] args) throws Exception {
+        Files.writeString(Path.of("note.txt"), "Hello from a cell");
+        System.out.println(Files.readString(Path.of("note.txt")));
+        try {
+            Files.readString(Path.of("/etc/shadow"));
+        } catch (Exception refused) {
+            System.out.println(refused);
+        }
+    }
+}
+`,
+  junit: `import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import org.junit.jupiter.api.Test;
+
+public class MainTest {
+    @Test
+    void greets() {
+        System.out.println("Hello from a cell");
+        assertEquals(42, 6 * 7);
+    }
+}
+`,
+  kotlin: 'fun main() {\n    println("Hello from a cell")\n}\n',
+  python: 'print("Hello from a cell")\n',
+  pytest: 'def test_greets():\n    print("Hello from a cell")\n    assert 6 * 7 == 42\n',
+  c: '#include <stdio.h>\n\nint main(void) {\n    puts("Hello from a cell");\n}\n',
+  cpp: '#include <iostream>\n\nint main() {\n    std::cout << "Hello from a cell\\n";\n}\n',
+  go: 'package main\n\nimport "fmt"\n\nfunc main() {\n\tfmt.Println("Hello from a cell")\n}\n',
+  rust: 'fn main() {\n    println!("Hello from a cell");\n}\n',
+  javascript: 'console.log("Hello from a cell");\n',
+  typescript: 'const place: string = "a cell";\nconsole.log(`Hello from ${place}`);\n',
+  bash: 'echo "Hello from a cell"\n',
+  "multi-file": '# A file named "compile", if there is one, runs before this one.\necho "Hello from a cell"\n',
+};
