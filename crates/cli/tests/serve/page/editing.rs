@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::steps::Page;
 use crate::harness::{bash, java, text};
-use crate::web::key::{ENTER, ESCAPE, RELEASE, SHIFT, TAB};
+use crate::web::key::{ENTER, ESCAPE, SHIFT, TAB};
 use crate::web::{Browser, in_each_browser};
 
 in_each_browser!(
@@ -59,7 +59,11 @@ fn typing_survives_a_reload_and_a_job_comes_back_whole(browser: &Browser) {
 
 fn the_editor_numbers_indents_and_goes_to_an_error(browser: &Browser) {
     let page = Page::open(browser);
-    page.fill("#source", &format!("public class Sum {{{ENTER}{TAB}int a = 1;{ENTER}{TAB}{TAB}int b = ;{SHIFT}{TAB}{RELEASE}{ENTER}}}"));
+    page.fill(
+        "#source",
+        &format!("public class Sum {{{ENTER}{TAB}int a = 1;{ENTER}{TAB}{TAB}int b = ;{SHIFT}{TAB}"),
+    );
+    page.press("#source", &format!("{ENTER}}}"));
     page.expect_field("source", "public class Sum {\n    int a = 1;\n    int b = ;\n}");
     page.expect_value("document.getElementById('lines').textContent", "1\n2\n3\n4");
     page.expect("#plan", "Runs Sum.java");

@@ -3,12 +3,15 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use super::client::send;
 use super::process::{PATIENCE, Server, eventually};
+
+const NEW_SESSION: &str = "/session";
 
 /// Makes two tests, `NAME::chromium` and `NAME::firefox`, of each `fn NAME(browser: &Browser)`.
 macro_rules! in_each_browser {
@@ -30,9 +33,8 @@ macro_rules! in_each_browser {
 }
 pub(crate) use in_each_browser;
 
-/// WebDriver's characters for keys. A modifier stays down until [`key::RELEASE`].
+/// WebDriver's characters for keys. A modifier stays down to the end of the [`Browser::press`].
 pub mod key {
-    pub const RELEASE: &str = "\u{e000}";
     pub const TAB: &str = "\u{e004}";
     pub const ENTER: &str = "\u{e007}";
     pub const SHIFT: &str = "\u{e008}";
@@ -62,13 +64,16 @@ impl Browser {
 
     pub fn of(engine: Engine) -> Self {
         let folder = tempfile::tempdir().unwrap();
+        // Several that start at once can each take longer than its driver waits.
+        static STARTING: Mutex<()> = Mutex::new(());
+        let _turn = STARTING.lock();
         let (driver, mut wanted) = match engine {
             Engine::Chromium => chromium(folder.path()),
             Engine::Firefox => firefox(folder.path()),
         };
         // The tests' proxies have certificates of their own making.
         wanted["acceptInsecureCerts"] = true.into();
-        let mut browser = Self { engine, driver, session: "/session".to_owned(), folder };
+        let mut browser = Self { engine, driver, session: NEW_SESSION.into(), folder };
         let session = browser.command("", json!({"capabilities": {"alwaysMatch": wanted}}));
         browser.session += &format!("/{}", session.unwrap()["sessionId"].as_str().unwrap());
         browser
@@ -134,8 +139,8 @@ impl Browser {
     /// Replaces a field's text, as a user would.
     #[track_caller]
     pub fn fill(&self, selector: &str, text: &str) {
-        let (control, release, backspace) = (key::CONTROL, key::RELEASE, key::BACKSPACE);
-        self.press(selector, &format!("{control}a{release}{backspace}{text}"));
+        self.press(selector, &format!("{}a", key::CONTROL));
+        self.press(selector, &format!("{}{}", key::BACKSPACE, text.replace('\n', key::ENTER)));
     }
 
     /// Gives an element the focus, and types.
@@ -215,7 +220,12 @@ impl Browser {
 
 impl Drop for Browser {
     fn drop(&mut self) {
-        send(&self.driver.address, &format!("DELETE {}", self.session), "");
+        if self.session != NEW_SESSION {
+            send(&self.driver.address, &format!("DELETE {}", self.session), "");
+        }
+        // A browser that never gave a session would outlive its driver.
+        let end_children = format!("kill $(cat /proc/{}/task/*/children)", self.driver.id());
+        let _ = Command::new("sh").args(["-c", &end_children]).output();
     }
 }
 

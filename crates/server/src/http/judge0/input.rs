@@ -187,7 +187,7 @@ impl<'a> Reader<'a> {
             }
             self.room -= entry.size();
             let content = entry.read().map_err(|error| error.to_string())?;
-            files.entry(tidy_path(&name)?).or_insert(content.into());
+            files.entry(tidy_path(&name)?).or_insert(content);
         }
         Ok(files)
     }
