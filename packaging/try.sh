@@ -26,7 +26,7 @@ limits_jobs() {
 
 dpkg --install skep_*.deb
 systemd-analyze verify --man=no skep-serve.service skep-worker.service skep-node.service
-# This AppArmor is too old for the profile, and must still load its own.
+# The package gives AppArmor no profile to load at boot.
 test ! -e /etc/apparmor.d/skep
 apparmor_parser --skip-kernel-load --skip-cache /etc/apparmor.d
 

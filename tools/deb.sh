@@ -53,9 +53,9 @@ ln -s "skep-host-$version.jar" "$share/java/skep-host.jar"
 for unit in skep-serve skep-worker skep-node; do
   sed "s/@UNIT@/$unit/" packaging/systemd/{"$unit",common}.in | put "$root/usr/lib/systemd/system/$unit.service"
 done
-install -D -t "$root/usr/libexec/skep" packaging/systemd/in-subgroup
+install -D -t "$root/usr/libexec/skep" packaging/systemd/{in-subgroup,load-profile}
 put "$root/usr/lib/sysusers.d/skep.conf" < packaging/systemd/skep.sysusers
-put "$share/skep/apparmor/skep" < packaging/apparmor/skep
+install -D -m 644 -t "$share/skep/apparmor" packaging/apparmor/*
 
 for page in README.md ARCHITECTURE.md CHANGELOG.md docs/*.md docs/*/*.md examples/guest/*; do
   put "$doc/$page" < "$page"
@@ -71,7 +71,6 @@ printf 'skep (%s) unstable; urgency=medium\n\n  * See CHANGELOG.md.\n\n -- %s  %
 gzip -9n "$doc/changelog" "$share"/man/man1/*
 
 install -D -t "$root/DEBIAN" packaging/debian/{postinst,prerm,postrm}
-put "$root/DEBIAN/triggers" < packaging/debian/triggers
 control=$(< packaging/debian/control)
 echo "${control/@MAINTAINER@/"$maintainer"}" > "$work/debian/control"
 cd "$work"

@@ -27,6 +27,18 @@ fn the_package_has_a_program_that_runs_and_its_manual() {
         COMP_WORDS=(skep run --mem) COMP_CWORD=2; _skep skep --mem run; echo $COMPREPLY";
     assert_eq!(place.tool("bash", &["-c", complete]), "--memory\n");
 
+    // Installing, on a machine with AppArmor 4, loads no profile and takes back the one of old.
+    place.tool("dpkg-deb", &["--control", package.trim(), "control"]);
+    place
+        .write("bin/apparmor_parser", "#!/bin/sh\necho \"$@\"")
+        .chmod("bin/apparmor_parser", 0o755);
+    let install = "mount -t tmpfs none /etc; mkdir -p /etc/apparmor.d/abi/4.0; PATH=$PWD/bin:$PATH
+        control/postinst triggered; ls /etc/apparmor.d
+        ln -s /usr/share/skep/apparmor/skep /etc/apparmor.d; control/postinst triggered; ls /etc/apparmor.d";
+    let said = place.tool("unshare", &["-Urm", "sh", "-ec", install]);
+    assert_eq!(said, "abi\n--remove /etc/apparmor.d/skep\nabi\n");
+    assert!(!place.path().join("etc/apparmor.d").exists());
+
     let classes = place.tool("jar", &["tf", "usr/share/java/skep-host.jar"]);
     assert!(classes.contains("skep/host/Skep.class"), "{classes}");
 }
