@@ -1,8 +1,8 @@
 //! Starts and stops the broker of one cell.
 
 use std::io;
-use std::os::fd::BorrowedFd;
-use std::sync::{Arc, mpsc};
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -10,9 +10,10 @@ use rustix::event::PollFlags;
 use skep_channel::Descriptors;
 use skep_jail::seccomp::trusted::{self, Role};
 use skep_jail::view::View;
-use skep_jail::{Error, GateMode, Step};
+use skep_jail::{Error, GateMode, Isolation, Step, landlock};
 
-use crate::context::{Context, CpuTotal, GatePolicy};
+use crate::context::{self, Context, CpuTotal, GatePolicy};
+use crate::copies::Copies;
 use crate::dispatcher::Dispatcher;
 use crate::file_thread::FileThread;
 use crate::files::open::FileBroker;
@@ -50,11 +51,27 @@ impl Broker {
         let CellHandles { gate, view, id, largest_file, mut fds } = handles;
         let listener = Listener::new(fds.expect().step(STEP)?);
         let root = Root::new(fds.expect().step(STEP)?, &view, id)?;
-        let cpu = CpuTotal::default();
-        let context =
-            Arc::new(Context { listener, root, view, gate, id, largest_file, policy, cpu });
+        let brokers_unix_sockets = landlock::brokers_unix_sockets(&view, gate);
+        let mut next = |is_there: bool| is_there.then(|| fds.expect()).transpose().step(STEP);
+        let resolver = next(view.isolation() == Isolation::Namespaces)?;
+        let ruleset = next(gate.brokers)?;
+        let init = next(gate.relays || brokers_unix_sockets)?.map(|fd| Mutex::new(fd.into()));
+        let context = Arc::new(Context {
+            listener,
+            root,
+            view,
+            gate,
+            id,
+            largest_file,
+            policy,
+            brokers_unix_sockets,
+            init,
+            cpu: CpuTotal::default(),
+            started: context::uptime(),
+            copies: Copies::default(),
+        });
         let mut broker = Self { context, inline: None, thread: None, files: None };
-        broker.start_threads(fds).step(STEP)?;
+        broker.start_threads(resolver, ruleset).step(STEP)?;
         Ok(broker)
     }
 
@@ -86,12 +103,13 @@ impl Broker {
         }
     }
 
-    fn start_threads(&mut self, mut fds: Descriptors) -> io::Result<()> {
+    fn start_threads(
+        &mut self,
+        resolver: Option<OwnedFd>,
+        ruleset: Option<OwnedFd>,
+    ) -> io::Result<()> {
         let (context, gate) = (self.context.clone(), self.context.gate);
-        let mut next = |is_there: bool| is_there.then(|| fds.expect()).transpose();
-        let resolver = next(!context.is_container())?;
-        let (ruleset, init) = (next(gate.brokers)?, next(gate.relays)?);
-        let network = Network::new(context.clone(), resolver, init)?;
+        let network = Network::new(context.clone(), resolver)?;
         let relay = network.relay().cloned();
         let dispatcher = Dispatcher::new(context.clone(), network);
         if !gate.brokers && !gate.relays {
@@ -104,7 +122,8 @@ impl Broker {
         let (report, confined) = mpsc::sync_channel(1);
         let thread = thread.spawn(move || {
             let result = trusted::confine(Role::Relay);
-            if (result.is_ok(), report.send(result).is_ok()) == (true, true) {
+            let is_confined = result.is_ok();
+            if report.send(result).is_ok() && is_confined {
                 dispatcher.run(inbox);
             }
         })?;

@@ -152,7 +152,12 @@ impl GuestReader for CachedReader {
         .cloned()
     }
 
-    fn mounts(&mut self, waiting: &Notification) -> Result<Vec<u8>, Errno> {
-        self.ask(waiting, |_, waiting| DirectReader.mounts(waiting))
+    fn inspect<T: Send + 'static>(
+        &mut self,
+        _: &Context,
+        waiting: &Notification,
+        look: impl FnOnce(&Context, &Notification) -> Result<T, Errno> + Send + 'static,
+    ) -> Result<T, Errno> {
+        self.ask(waiting, look)
     }
 }

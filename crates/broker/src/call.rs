@@ -18,6 +18,10 @@ pub enum Call {
         fd: i32,
         address: Buffer,
     },
+    Bind {
+        fd: i32,
+        address: Buffer,
+    },
     SendTo {
         address: Buffer,
     },
@@ -170,6 +174,7 @@ pub fn decode(call: c_long, args: [u64; 6]) -> Option<Call> {
         SYS_fchdir | SYS_umask => return Some(Call::SetDirectoryOrUmask(None)),
         SYS_mmap => return Some(Call::Load { fd: int(4) }),
         SYS_connect => return Some(Call::Connect { fd: int(0), address: buffer(1) }),
+        SYS_bind => return Some(Call::Bind { fd: int(0), address: buffer(1) }),
         SYS_sendto => return Some(Call::SendTo { address: buffer(4) }),
         SYS_listen => return Some(Call::Listen { fd: int(0), backlog: int(1) }),
         SYS_setsockopt => return Some(Call::Linger { fd: int(0), value: buffer(3) }),
@@ -185,7 +190,7 @@ pub fn decode(call: c_long, args: [u64; 6]) -> Option<Call> {
         }
         SYS_fcntl if seccomp::SET_LOCK.contains(&int(1)) => return Some(Call::SetLock),
         SYS_fcntl => return Some(Call::TestLock { fd: int(0), command: int(1), lock: args[2] }),
-        _ => older::decode(call, args)?,
+        _ => decode_older(call, args)?,
     }))
 }
 
@@ -207,43 +212,29 @@ fn open(name: PathArg, flags: i32, mode: u32) -> FileCall {
 
 /// The forms without a folder's descriptor, which newer architectures never had.
 #[cfg(target_arch = "x86_64")]
-pub mod older {
-    use super::*;
-
-    pub fn reads_link(call: c_long) -> bool {
-        call == SYS_readlink
-    }
-
-    #[allow(non_upper_case_globals)]
-    pub fn decode(call: c_long, args: [u64; 6]) -> Option<FileCall> {
-        let (first, second) = (plain(args[0]), plain(args[1]).entry());
-        let mode = args[1] as u32;
-        Some(match call {
-            SYS_open => open(first, args[1] as i32, args[2] as u32),
-            SYS_creat => open(first, O_WRONLY | O_CREAT | O_TRUNC, mode),
-            SYS_stat | SYS_access => FileCall::Look(first),
-            SYS_lstat | SYS_readlink => FileCall::Look(first.entry()),
-            SYS_chmod | SYS_utime | SYS_utimes => FileCall::Touch(first),
-            SYS_mkdir => FileCall::Change(first.entry(), Change::MakeFolder(mode)),
-            SYS_mknod => FileCall::Change(first.entry(), Change::MakeNode(mode)),
-            SYS_symlink => FileCall::Change(second, Change::MakeLink(args[0])),
-            SYS_unlink | SYS_rmdir => {
-                FileCall::Change(first.entry(), Change::Remove { folder: call == SYS_rmdir })
-            }
-            SYS_rename => FileCall::Rename { from: first.entry(), to: second, flags: 0 },
-            SYS_link => FileCall::Link { from: first.entry(), to: second },
-            _ => return None,
-        })
-    }
+#[allow(non_upper_case_globals)]
+fn decode_older(call: c_long, args: [u64; 6]) -> Option<FileCall> {
+    let (first, second) = (plain(args[0]), plain(args[1]).entry());
+    let mode = args[1] as u32;
+    Some(match call {
+        SYS_open => open(first, args[1] as i32, args[2] as u32),
+        SYS_creat => open(first, O_WRONLY | O_CREAT | O_TRUNC, mode),
+        SYS_stat | SYS_access => FileCall::Look(first),
+        SYS_lstat | SYS_readlink => FileCall::Look(first.entry()),
+        SYS_chmod | SYS_utime | SYS_utimes => FileCall::Touch(first),
+        SYS_mkdir => FileCall::Change(first.entry(), Change::MakeFolder(mode)),
+        SYS_mknod => FileCall::Change(first.entry(), Change::MakeNode(mode)),
+        SYS_symlink => FileCall::Change(second, Change::MakeLink(args[0])),
+        SYS_unlink | SYS_rmdir => {
+            FileCall::Change(first.entry(), Change::Remove { folder: call == SYS_rmdir })
+        }
+        SYS_rename => FileCall::Rename { from: first.entry(), to: second, flags: 0 },
+        SYS_link => FileCall::Link { from: first.entry(), to: second },
+        _ => return None,
+    })
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-pub mod older {
-    pub fn reads_link(_: libc::c_long) -> bool {
-        false
-    }
-
-    pub fn decode(_: libc::c_long, _: [u64; 6]) -> Option<super::FileCall> {
-        None
-    }
+fn decode_older(_: c_long, _: [u64; 6]) -> Option<FileCall> {
+    None
 }

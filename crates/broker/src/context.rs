@@ -1,19 +1,23 @@
 //! What all threads of one cell's broker work from.
 
+use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
+use skep_channel::{Descriptors, Socket};
+use skep_jail::network::Request;
 use skep_jail::view::View;
 use skep_jail::{GateMode, Isolation, sys};
 
+use crate::copies::Copies;
 use crate::decide::{AllowAll, Decide};
 use crate::files::root::Root;
-use crate::notify::{Listener, Notification, Reply};
+use crate::notify::{Listener, Notification, Reply, errno};
 
 /// What the supervisor asks the broker of one cell to enforce.
 pub struct GatePolicy {
@@ -23,13 +27,15 @@ pub struct GatePolicy {
     pub deny_write: Vec<PathBuf>,
     /// Bytes a second through the relay.
     pub bandwidth: Option<u64>,
+    /// The memory limit, for `/proc/meminfo`.
+    pub memory: u64,
 }
 
 /// The walls alone decide, and nobody is told.
 impl Default for GatePolicy {
     fn default() -> Self {
-        let (deny_read, deny_write, bandwidth) = Default::default();
-        Self { decide: Arc::new(AllowAll), deny_read, deny_write, bandwidth }
+        let (deny_read, deny_write, bandwidth, memory) = Default::default();
+        Self { decide: Arc::new(AllowAll), deny_read, deny_write, bandwidth, memory }
     }
 }
 
@@ -43,6 +49,13 @@ pub struct Context {
     pub largest_file: u64,
     pub policy: GatePolicy,
     pub cpu: CpuTotal,
+    /// See [`skep_jail::landlock::brokers_unix_sockets`].
+    pub brokers_unix_sockets: bool,
+    /// The line to the cell's init, if it works on sockets.
+    pub init: Option<Mutex<Socket>>,
+    /// When the job began, since the machine did.
+    pub started: Duration,
+    pub copies: Copies,
 }
 
 /// The CPU time that the broker's own threads have used.
@@ -55,10 +68,22 @@ impl Context {
         self.view.isolation() == Isolation::Landlock
     }
 
+    pub fn ask_init(&self, request: &Request, fds: &[BorrowedFd]) -> Result<Descriptors, Errno> {
+        let init =
+            self.init.as_ref().ok_or(Errno::PERM)?.lock().unwrap_or_else(PoisonError::into_inner);
+        let answer = init.send(request, fds).and_then(|()| init.receive::<Result<(), i32>>());
+        let (result, fds) = answer.map_err(errno)?;
+        result.map(|()| fds).map_err(Errno::from_raw_os_error)
+    }
+
     /// Runs `look` with the right to read the guest's `/proc`.
     pub fn inspect<T>(&self, look: impl FnOnce() -> T) -> T {
         sys::as_guest(self.id.filter(|_| self.is_container()), look)
     }
+}
+
+pub fn uptime() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default()
 }
 
 impl CpuTotal {

@@ -108,6 +108,8 @@ pub struct Attempt {
     pub path: PathBuf,
     /// The links that led there.
     pub links: Vec<PathBuf>,
+    /// One of those links is among the runtime's own files, so the runtime chose this path.
+    pub is_linked_from_runtime: bool,
     /// What the cell had there beforehand.
     pub found: Option<Kind>,
     /// `None` only in a cell that learns.
@@ -129,6 +131,8 @@ pub enum Need {
     Make,
     /// Take a name from a folder.
     Remove,
+    /// Learn whether it could be started, as `make` does before it starts one.
+    TestExec,
     Exec,
     Load,
 }

@@ -109,7 +109,7 @@ impl Dispatcher {
                 let reply = shared_files::watch(context, &waiting, fd, name, mask);
                 context.listener.reply(&waiting, reply.unwrap_or_else(Reply::Fail));
             }
-            Some(Call::SetDirectoryOrUmask(None)) | None => {
+            Some(Call::SetDirectoryOrUmask(None) | Call::Bind { .. }) | None => {
                 context.listener.reply(&waiting, Reply::Fail(Errno::NOSYS));
             }
         }

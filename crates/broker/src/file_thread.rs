@@ -102,6 +102,14 @@ impl FileBroker {
                     None => Reply::Continue,
                 }
             }
+            Some(Call::Bind { fd, address }) => {
+                self.bind(&waiting, fd, address).unwrap_or_else(Reply::Fail)
+            }
+            Some(Call::Connect { fd, address })
+                if self.context.brokers_unix_sockets && self.connect(&waiting, fd, address) =>
+            {
+                return;
+            }
             _ => {
                 // What the guest sent before a `connect` is judged before it, as for files.
                 self.relay.as_deref().inspect(|relay| relay.flush());

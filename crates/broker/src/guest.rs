@@ -38,8 +38,13 @@ pub trait GuestReader {
 
     fn path_of(&mut self, waiting: &Notification, held: OpenFile) -> Result<PathBuf, Errno>;
 
-    /// The text of its `/proc/mounts`.
-    fn mounts(&mut self, waiting: &Notification) -> Result<Vec<u8>, Errno>;
+    /// Runs `look` on a thread that may inspect the guest.
+    fn inspect<T: Send + 'static>(
+        &mut self,
+        context: &Context,
+        waiting: &Notification,
+        look: impl FnOnce(&Context, &Notification) -> Result<T, Errno> + Send + 'static,
+    ) -> Result<T, Errno>;
 
     fn string(&mut self, waiting: &Notification, address: u64) -> Result<OsString, Errno> {
         const CHUNK: u64 = 256;
@@ -107,8 +112,13 @@ impl GuestReader for DirectReader {
         fs::read_link(format!("/proc/{}/{link}", waiting.thread)).map_err(|_| Errno::BADF)
     }
 
-    fn mounts(&mut self, waiting: &Notification) -> Result<Vec<u8>, Errno> {
-        fs::read(format!("/proc/{}/mounts", waiting.thread)).map_err(errno)
+    fn inspect<T: Send + 'static>(
+        &mut self,
+        context: &Context,
+        waiting: &Notification,
+        look: impl FnOnce(&Context, &Notification) -> Result<T, Errno> + Send + 'static,
+    ) -> Result<T, Errno> {
+        look(context, waiting)
     }
 }
 
@@ -162,7 +172,7 @@ pub fn status(waiting: &Notification, key: &str, radix: u32) -> Result<u32, Errn
     field(&read_status(waiting)?, key, radix).map(|value| value as u32).ok_or(Errno::SRCH)
 }
 
-fn read_status(waiting: &Notification) -> Result<Vec<u8>, Errno> {
+pub fn read_status(waiting: &Notification) -> Result<Vec<u8>, Errno> {
     fs::read(format!("/proc/{}/status", waiting.thread)).map_err(errno)
 }
 

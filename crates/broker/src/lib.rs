@@ -18,6 +18,7 @@ mod cached;
 mod call;
 mod container;
 mod context;
+mod copies;
 mod decide;
 mod dispatcher;
 mod file_thread;
@@ -28,6 +29,7 @@ mod mailbox;
 mod net;
 mod notify;
 mod shared_files;
+mod system_files;
 mod thread_count;
 mod trap;
 

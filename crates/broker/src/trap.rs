@@ -15,7 +15,12 @@ pub fn trap(call: c_long, rule: Rule, options: seccomp::Options) -> Rule {
     let unless = |test| Rule::when(test, Rule::Allow, Rule::Notify);
     // An empty path with this flag is how the C library spells `fstat`.
     let by_path = |flags| unless(Test::any_bit(flags, AT_EMPTY_PATH as u32));
-    let reads_link = call == SYS_readlinkat || call::older::reads_link(call);
+    let reads_link = [
+        SYS_readlinkat,
+        #[cfg(target_arch = "x86_64")]
+        SYS_readlink,
+    ]
+    .contains(&call);
     #[allow(non_upper_case_globals)]
     match call {
         SYS_execve | SYS_execveat | SYS_flock => Rule::Notify,
@@ -33,10 +38,16 @@ pub fn trap(call: c_long, rule: Rule, options: seccomp::Options) -> Rule {
         SYS_mmap => Rule::when(
             Test::any_bit(2, PROT_EXEC as u32),
             unless(Test::any_bit(3, MAP_ANONYMOUS as u32)),
-            Rule::Allow,
+            // The loader's first mapping of a library, which some kernels refuse already.
+            when(Test::masked(
+                3,
+                (MAP_DENYWRITE | MAP_FIXED | MAP_ANONYMOUS) as u32,
+                &[MAP_DENYWRITE],
+            )),
         ),
         SYS_setsockopt => seccomp::on_linger(Rule::Notify),
         SYS_sendto => when(Test::any_bit(5, u32::MAX)),
+        SYS_bind if !options.brokers_unix_sockets() => rule,
         SYS_fchdir | SYS_umask if !gate.brokers => rule,
         _ if reads_link && !gate.learns => rule,
         _ if call::decode(call, [0; 6]).is_some() => rule.notify_instead(),

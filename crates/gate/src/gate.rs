@@ -132,7 +132,7 @@ impl Gate {
         if let Some(judges) = &self.judges {
             lock(judges).close(code, &mut findings);
         }
-        (findings.denials, findings.denials_omitted) = self.explainer.finish();
+        (findings.denials, findings.denials_omitted) = self.explainer.finish(code != 0);
         findings.traffic = self.network.traffic();
         findings.lesson =
             self.observed.as_ref().map(|observed| std::mem::take(&mut *lock(observed)));

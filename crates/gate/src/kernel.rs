@@ -9,13 +9,16 @@ use skep_broker::{Act, Attempt, Decide, Peer};
 use skep_logic::{Source, Value};
 use skep_policy::net::{ALL_PORTS, Host, NetGrant, Standing, host_name};
 
+use crate::explain::Intent;
 use crate::lock::lock;
 use crate::{Denial, Event, Gate, Grant, Observed};
 
 impl Decide for Gate {
     fn allows(&self, acts: &[Act]) -> bool {
-        if let [Act::Accept(peer)] = acts {
-            self.learn(|observed| observed.accepted(peer.port));
+        match acts {
+            [Act::Accept(peer)] => self.learn(|observed| observed.accepted(peer.port)),
+            [Act::Exec(program)] => self.explainer.started(program),
+            _ => {}
         }
         !self.is_watched()
             || self.submit(&Vec::from_iter(acts.iter().map(|&act| Event::from(act)))).is_ok()
@@ -23,9 +26,9 @@ impl Decide for Gate {
 
     fn tried(&self, attempt: Attempt) {
         match attempt.obstacle {
-            None if self.explainer.is_probe(attempt.need, &attempt.path) => {}
+            None if self.explainer.intent(&attempt) == Intent::Harmless => {}
             None => self.learn(|observed| observed.used(attempt)),
-            Some(obstacle) => self.explainer.tried(attempt.need, attempt.path, obstacle),
+            Some(obstacle) => self.explainer.tried(attempt, obstacle),
         }
     }
 

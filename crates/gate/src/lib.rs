@@ -9,6 +9,7 @@
 mod event;
 mod explain;
 mod findings;
+mod folders;
 mod gate;
 mod judge;
 mod judges;

@@ -99,7 +99,7 @@ pub fn confine(
     (revival.threads)(socket)?;
     sys::keep_capabilities(CapabilitySet::empty()).step("drop capabilities")?;
     let listener = Wall::Seccomp.is_up().then(|| seccomp::install(fork.filter, fork.notifies));
-    Ok((stdio, listener.transpose().step("apply seccomp")?.flatten()))
+    Ok((stdio, listener.transpose().step(Failure::APPLY_SECCOMP)?.flatten()))
 }
 
 fn join_namespaces(account: Account, init: &OwnedFd) -> Result<(), Failure<'static>> {

@@ -24,6 +24,10 @@ pub struct Failure<'a> {
     pub errno: i32,
 }
 
+impl Failure<'_> {
+    pub const APPLY_SECCOMP: &'static str = "apply seccomp";
+}
+
 /// Names the step that a system call belongs to.
 pub trait Step<T>: Sized {
     /// `what` completes "cannot …".
@@ -58,6 +62,7 @@ impl From<Failure<'_>> for Error {
             libc::EPERM | libc::EACCES if step.contains("namespace") => FORBIDDEN,
             libc::ENOSPC | libc::EUSERS if step.contains("namespace") => EXHAUSTED,
             libc::EPERM if step.contains("/proc") => MASKED_PROC,
+            libc::EBUSY if step == Failure::APPLY_SECCOMP => OUTER_LISTENER,
             libc::ENOSYS => "\nskep needs Linux 6.1 or later, with no outer filter on this call",
             _ => "",
         };
@@ -66,8 +71,11 @@ impl From<Failure<'_>> for Error {
 }
 
 const FORBIDDEN: &str = "\nthis system forbids namespaces to this user; allow them with \
-    `sysctl kernel.unprivileged_userns_clone=1` (Debian) or an AppArmor profile that grants \
-    `userns` to skep (Ubuntu); in a container, which forbids them, use `--isolation landlock`";
+    `sysctl kernel.unprivileged_userns_clone=1` (Debian) or with the AppArmor profile in skep's \
+    manual (Ubuntu); or use `--isolation landlock`, which needs none and suits a container";
+const OUTER_LISTENER: &str = "\nanother program already takes this process's seccomp notifications, \
+    and the kernel allows only one; on WSL2, set `networkingMode=nat` in .wslconfig and run \
+    `wsl --shutdown`; in LXD or Incus, turn off the container's `security.syscalls.intercept` options";
 const EXHAUSTED: &str = "\nraise the limits in /proc/sys/user/max_*_namespaces";
 const MASKED_PROC: &str = "\nparts of /proc are covered, as in a container, so the kernel allows \
     no new one; start the container with `--security-opt systempaths=unconfined`, or use \

@@ -6,12 +6,13 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
+use rustix::fs::{Gid, Uid};
 use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Signal, WaitOptions};
 use rustix::thread::CapabilitySet;
 use skep_channel::Socket;
 
-use crate::landlock::Rulesets;
+use crate::landlock::{self, Rulesets};
 use crate::protocol::{Account, Setup};
 use crate::seccomp::trusted::{self, Role};
 use crate::view::mount::{self, Owner};
@@ -28,12 +29,7 @@ pub fn namespaces() -> i32 {
 /// what the gate needs.
 pub fn main(keeper: Socket) -> ! {
     let mut supervisor = None;
-    let built = build(&keeper, &mut supervisor).and_then(|fds| {
-        let role = if supervisor.is_some() { Role::InitWithSockets } else { Role::Init };
-        give_up_privileges(role).step("confine init")?;
-        Ok(fds)
-    });
-    let sent = match built {
+    let sent = match build(&keeper, &mut supervisor) {
         Ok(fds) => keeper.send(&Ok::<_, Error>(()), &Vec::from_iter(fds.iter().map(AsFd::as_fd))),
         Err(error) => keeper.send(&Err::<(), _>(error), &[]),
     };
@@ -44,7 +40,7 @@ pub fn main(keeper: Socket) -> ! {
     drop(keeper);
     let signals = sys::mask_signals(true);
     if let Some(supervisor) = supervisor {
-        network::make_sockets(supervisor, &signals, reap);
+        network::serve(supervisor, &signals, reap);
     }
     loop {
         reap();
@@ -82,9 +78,13 @@ pub fn map_ids(inner: (u32, u32), outer: (u32, u32)) -> io::Result<()> {
     std::fs::write("/proc/self/gid_map", format!("{} {} 1", inner.1, outer.1))
 }
 
-fn give_up_privileges(role: Role) -> io::Result<()> {
-    sys::keep_capabilities(CapabilitySet::empty())?;
-    trusted::confine(role)
+/// For a socket's file and its peer. The real id stays, since the guest's threads are counted by it.
+fn act_as_guest(id: u32) -> rustix::io::Result<()> {
+    rustix::thread::set_thread_groups(&[])?;
+    rustix::thread::set_thread_res_gid(None, Gid::from_raw(id), None)?;
+    rustix::thread::set_thread_res_uid(None, Uid::from_raw(id), None)?;
+    // A change of ids clears this.
+    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
 }
 
 fn reap() {
@@ -115,6 +115,10 @@ fn build(keeper: &Socket, supervisor: &mut Option<Socket>) -> Result<Vec<OwnedFd
         network::claim_all_addresses().step("route a cell's network to its relay")?;
     }
     let mut rules = Rulesets::new(gate.brokers)?;
+    let brokers_sockets = landlock::brokers_unix_sockets(&setup.view, gate);
+    if brokers_sockets {
+        rules.withhold_unix_sockets();
+    }
     let allow = |node: &_, mount: &_| rules.allow(node, mount);
     let handles = mount::enter(&setup.view, setup.disk, Owner::Cell(id), allow)?;
     let (for_guest, for_broker) = rules.finish()?;
@@ -123,11 +127,17 @@ fn build(keeper: &Socket, supervisor: &mut Option<Socket>) -> Result<Vec<OwnedFd
         fds.extend([handles.root, network::resolver().step("open a cell's name server")?]);
     }
     fds.extend(for_broker);
-    if gate.relays {
-        let (near, far) = Socket::pair().step("connect init to the relay")?;
+    if gate.relays || brokers_sockets {
+        let (near, far) = Socket::pair().step("connect init to the broker")?;
         *supervisor = Some(near);
         fds.push(far.into());
     }
+    if let Some(id) = id.filter(|_| brokers_sockets) {
+        act_as_guest(id).step("give init the guest's ids")?;
+    }
+    sys::keep_capabilities(CapabilitySet::empty()).step("drop init's capabilities")?;
+    let role = if supervisor.is_some() { Role::InitWithSockets } else { Role::Init };
+    trusted::confine(role).step("apply init's filter")?;
     Ok(fds)
 }
 

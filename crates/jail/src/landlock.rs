@@ -9,7 +9,7 @@ use landlock::{
 };
 
 use crate::view::{Node, View};
-use crate::{Error, Rights, sys};
+use crate::{Error, GateMode, Isolation, Rights, sys};
 
 /// Linux 6.1 has this version. The first cannot move a file between folders.
 const OLDEST: i32 = 2;
@@ -23,9 +23,21 @@ pub fn version() -> Result<i32, Error> {
     let version =
         sys::check(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, ASK_VERSION) });
     version.ok().filter(|&version| version >= OLDEST).ok_or_else(|| {
-        let remedy = "use Linux 6.1 or later, and list `landlock` in the `lsm=` boot parameter";
+        let system = rustix::system::uname();
+        let remedy =
+            remedy(&system.release().to_string_lossy(), &system.version().to_string_lossy());
         Error::Failed(format!("Landlock is not available\n{remedy}"))
     })
+}
+
+/// What to do where Landlock is missing, by what `uname` says.
+fn remedy(release: &str, version: &str) -> &'static str {
+    // gVisor reports this same date on every machine.
+    if release.contains("gvisor") || version == "#1 SMP Sun Jan 10 15:06:54 PST 2016" {
+        "this is gVisor, whose kernel lacks what a cell needs; run skep under another runtime, such as runc, or in a virtual machine"
+    } else {
+        "use Linux 6.1 or later, and list `landlock` in the `lsm=` boot parameter"
+    }
 }
 
 /// Whether a guest in `view` that could make Unix sockets would be kept from the host's.
@@ -36,10 +48,20 @@ pub fn confines_unix_sockets(view: &View, version: i32) -> bool {
         .all(|(path, _)| version >= WITH_UNIX_SOCKETS && !path.ancestors().any(is_private))
 }
 
+/// Whether the cell's init binds and connects Unix sockets for the guest, since Landlock cannot
+/// keep the guest's own calls away from its grants.
+pub fn brokers_unix_sockets(view: &View, gate: GateMode) -> bool {
+    gate.brokers
+        && view.isolation() == Isolation::Namespaces
+        && !confines_unix_sockets(view, version().unwrap_or(OLDEST))
+}
+
 /// The guest's rules, and those of its broker if it has one.
 pub struct Rulesets {
     guest: Rules,
     broker: Option<Rules>,
+    /// What a guest with a broker may do with Unix sockets by itself.
+    sockets: BitFlags<AccessFs>,
 }
 
 struct Rules {
@@ -49,14 +71,20 @@ struct Rules {
 
 impl Rulesets {
     pub fn new(brokers: bool) -> Result<Self, Error> {
-        Ok(Self { guest: Rules::new()?, broker: brokers.then(Rules::new).transpose()? })
+        let sockets = make_bitflags!(AccessFs::{MakeSock | ResolveUnix});
+        Ok(Self { guest: Rules::new()?, broker: brokers.then(Rules::new).transpose()?, sockets })
+    }
+
+    /// See [`brokers_unix_sockets`].
+    pub fn withhold_unix_sockets(&mut self) {
+        self.sockets = BitFlags::empty();
     }
 
     pub fn allow(&mut self, node: &Node, mount: &OwnedFd) -> Result<(), Error> {
         match &mut self.broker {
-            Some(broker) => {
-                broker.allow(node, mount).and_then(|()| self.guest.allow_unbrokered(node, mount))
-            }
+            Some(broker) => broker
+                .allow(node, mount)
+                .and_then(|()| self.guest.allow_unbrokered(node, mount, self.sockets)),
             None => self.guest.allow(node, mount),
         }
     }
@@ -85,8 +113,12 @@ impl Rules {
     }
 
     /// Allows only what a guest cannot leave to its broker. To start a program is also to read it.
-    fn allow_unbrokered(&mut self, node: &Node, mount: &OwnedFd) -> Result<(), Error> {
-        let sockets = make_bitflags!(AccessFs::{MakeSock | ResolveUnix});
+    fn allow_unbrokered(
+        &mut self,
+        node: &Node,
+        mount: &OwnedFd,
+        sockets: BitFlags<AccessFs>,
+    ) -> Result<(), Error> {
         let most = match node {
             _ if !node.is_brokered() => BitFlags::all(),
             Node::Host { rights, .. } | Node::Private { rights, .. } if rights.exec => {
@@ -109,7 +141,9 @@ impl Rules {
                 access(*rights) | make_bitflags!(AccessFs::{MakeFifo | MakeSock | ResolveUnix}),
                 true,
             ),
-            Node::Device => (access(Rights::WRITE), false),
+            // The filter chooses the requests. Landlock's refusal would have an unusual errno.
+            Node::Device => (access(Rights::WRITE) | AccessFs::IoctlDev, false),
+            Node::Terminals => (access(Rights::WRITE) | AccessFs::IoctlDev, true),
             Node::Code | Node::Proc => (access(Rights::READ), true),
             Node::File(_) => (access(Rights::READ), false),
             Node::Listing(_) => (AccessFs::ReadDir.into(), true),
@@ -151,4 +185,13 @@ fn access(rights: Rights) -> BitFlags<AccessFs> {
 
 fn failed(error: impl std::fmt::Display) -> Error {
     Error::Failed(format!("cannot make the Landlock ruleset: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn gvisor_is_named() {
+        assert!(super::remedy("4.4.0", "#1 SMP Sun Jan 10 15:06:54 PST 2016").contains("gVisor"));
+        assert!(super::remedy("5.10.0-28-amd64", "#1 SMP Debian 5.10.209-2").contains("lsm="));
+    }
 }

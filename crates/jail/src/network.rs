@@ -1,13 +1,19 @@
-//! What a cell's init does for the gate, since only it is in the cell's network namespace.
+//! What a cell's init does for the broker, which is outside the cell's namespaces.
 
+use std::ffi::OsString;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::path::PathBuf;
 
-use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
+use rustix::fs::OFlags;
+use rustix::net::{
+    self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
+};
+use serde::{Deserialize, Serialize};
 use skep_channel::Socket;
 
-use crate::sys;
+use crate::{files, sys};
 
 /// Where the C library looks for a name server when no file names one.
 pub const RESOLVER: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 53);
@@ -15,14 +21,25 @@ pub const RESOLVER: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::
 /// Sockets are sent several at a time, which spares most connections the round trip.
 const BATCH: usize = 16;
 
+/// What the broker asks of init. The answer is a `Result<(), i32>`, with an errno.
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Make some. They come with the answer.
+    TcpSockets { is_ipv6: bool },
+    /// Bind the Unix socket that comes with this. A relative name starts in `folder`.
+    Bind { folder: PathBuf, name: OsString },
+    /// Connect the Unix socket that comes with this: to the file that follows it, or else to the name.
+    Connect { abstract_name: Vec<u8> },
+}
+
 pub fn resolver() -> io::Result<OwnedFd> {
     let socket = UdpSocket::bind(RESOLVER)?;
     socket.set_nonblocking(true)?;
     Ok(socket.into())
 }
 
-/// Makes every address one of the loopback's, so that the relay can stand at the address that the
-/// guest dialled, and call from a client's own. No packet leaves the namespace by it.
+/// Makes every address one of the loopback's, so that the relay can bind to the address that the
+/// guest connects to, and to a client's own. No packet leaves the namespace by it.
 pub fn claim_all_addresses() -> io::Result<()> {
     add_local_route(libc::AF_INET, &Ipv4Addr::LOCALHOST.octets())?;
     // Where the kernel has no IPv6, or /proc/sys is read-only, the guest finds out by its own calls.
@@ -31,8 +48,8 @@ pub fn claim_all_addresses() -> io::Result<()> {
     Ok(())
 }
 
-/// Answers requests for sockets until the supervisor is gone, and calls `on_signal` after any of `signals`.
-pub fn make_sockets(supervisor: Socket, signals: &libc::sigset_t, on_signal: fn()) {
+/// Answers each [`Request`] until the supervisor is gone, and calls `on_signal` after any of `signals`.
+pub fn serve(supervisor: Socket, signals: &libc::sigset_t, on_signal: fn()) {
     // SAFETY: the kernel reads only the set.
     let Ok(fd) = sys::check(
         unsafe { libc::signalfd(-1, signals, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) }.into(),
@@ -47,21 +64,53 @@ pub fn make_sockets(supervisor: Socket, signals: &libc::sigset_t, on_signal: fn(
         if rustix::io::read(&signalled, &mut [0; size_of::<libc::signalfd_siginfo>()]).is_ok() {
             on_signal();
         }
-        if !asked.is_empty() && send_batch(&supervisor).is_err() {
+        if !asked.is_empty() && answer(&supervisor).is_err() {
             return;
         }
     }
 }
 
-fn send_batch(supervisor: &Socket) -> io::Result<()> {
-    let (wide, _) = supervisor.receive::<bool>()?;
-    let sockets: Vec<_> = (0..BATCH).map_while(|_| tcp_socket(wide).ok()).collect();
-    supervisor.send(&(), &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())
+fn answer(supervisor: &Socket) -> io::Result<()> {
+    let (request, mut fds) = supervisor.receive()?;
+    let mut sockets = Vec::new();
+    let result = match request {
+        Request::TcpSockets { is_ipv6 } => {
+            sockets.extend((0..BATCH).map_while(|_| tcp_socket(is_ipv6).ok()));
+            Ok(())
+        }
+        Request::Bind { folder, name } => {
+            let socket = fds.expect()?;
+            let address = rustix::process::chdir(folder).and(SocketAddrUnix::new(name));
+            address.and_then(|address| net::bind(socket, &address))
+        }
+        Request::Connect { abstract_name } => {
+            let (socket, file) = (fds.expect()?, fds.next());
+            let address = match &file {
+                Some(file) => SocketAddrUnix::new(files::path_of(file)),
+                None => SocketAddrUnix::new_abstract_name(&abstract_name),
+            };
+            address
+                .and_then(|address| without_blocking(&socket, || net::connect(&socket, &address)))
+        }
+    };
+    let result = result.map_err(|errno| errno.raw_os_error());
+    supervisor.send(&result, &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())
+}
+
+/// Runs `call` with a guest's socket set not to block.
+pub fn without_blocking(
+    socket: &OwnedFd,
+    call: impl FnOnce() -> rustix::io::Result<()>,
+) -> rustix::io::Result<()> {
+    let flags = rustix::fs::fcntl_getfl(socket)?;
+    rustix::fs::fcntl_setfl(socket, flags | OFlags::NONBLOCK)?;
+    let result = call();
+    rustix::fs::fcntl_setfl(socket, flags).and(result)
 }
 
 /// A TCP socket that does not block, in this thread's network namespace.
-pub fn tcp_socket(wide: bool) -> rustix::io::Result<OwnedFd> {
-    let family = if wide { AddressFamily::INET6 } else { AddressFamily::INET };
+pub fn tcp_socket(is_ipv6: bool) -> rustix::io::Result<OwnedFd> {
+    let family = if is_ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
     let socket = net::socket_with(
         family,
         SocketType::STREAM,

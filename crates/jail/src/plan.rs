@@ -22,6 +22,8 @@ pub struct Plan {
     pub start: Option<PathBuf>,
     /// Start in the private work directory even if a grant covers `start`.
     pub start_private: bool,
+    /// The caller's home. Where a grant holds one of its dot files, the guest's home links to that.
+    pub caller_home: Option<PathBuf>,
     pub memory: u64,
     pub disk: u64,
     pub threads: u32,
@@ -72,6 +74,7 @@ impl Default for Plan {
             hidden: Vec::new(),
             start: None,
             start_private: false,
+            caller_home: None,
             memory: 2 << 30,
             disk: 64 << 20,
             threads: 64,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::template::{Revival, Template};
-use crate::view::{Base, loader};
+use crate::view::{Base, ENVIRONMENT, loader};
 use crate::{Note, sys};
 
 /// The job message for this tenant.
@@ -27,7 +27,9 @@ pub struct Command {
 pub fn base() -> Base {
     Base {
         load: loader::SYSTEM_LIBRARIES.map(PathBuf::from).into(),
-        read: ["/usr/share", "/etc/alternatives"].map(PathBuf::from).into(),
+        read: ["/usr/share", "/etc/alternatives", "/etc/ssl/certs", "/etc/ssl/openssl.cnf"]
+            .map(PathBuf::from)
+            .into(),
         ..Base::default()
     }
 }
@@ -53,7 +55,9 @@ pub fn host(template: &Template) -> ! {
         redirect(job.input.as_deref(), job.merge_streams)?;
         let (name, args) = job.args.split_first().ok_or(std::io::ErrorKind::InvalidInput)?;
         let mut command = std::process::Command::new(job.program);
-        Err::<(), _>(command.arg0(name).args(args).env_clear().envs(job.env).exec())
+        Err::<(), _>(
+            command.arg0(name).args(args).env_clear().envs(ENVIRONMENT).envs(job.env).exec(),
+        )
     })();
     let errno = error.err().and_then(|error| error.raw_os_error()).unwrap_or(libc::EIO);
     inside.note(Note { kind: Note::NOT_STARTED, value: errno as u8 });

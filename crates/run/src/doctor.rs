@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
+use skep_jail::{Failure, Step};
 use skep_policy::Limits;
 
 use crate::{Io, Isolation, Jdk, Job, Options, Report, Runner, Source, Status, Target};
@@ -27,6 +28,15 @@ pub enum Verdict {
     Missing,
 }
 
+/// Each line needs files of the JDK's that some systems keep outside it.
+const JAVA_PROBE: &str = r#"class A {
+    public static void main(String[] a) throws Exception {
+        java.util.UUID.randomUUID();
+        java.time.ZonedDateTime.now().withZoneSameInstant(java.time.ZoneId.of("Europe/Paris"));
+        javax.net.ssl.SSLContext.getDefault().createSSLEngine();
+    }
+}"#;
+
 const NO_CGROUP: &str = "\nfor an exact limit, run skep in a systemd login session that has a D-Bus \
     (package dbus-user-session), or in a cgroup that this user may write";
 
@@ -48,7 +58,10 @@ pub fn examine(skep: &Runner, options: &Options, mut found: impl FnMut(Finding))
             .map(|abi| ok(&format!("the kernel has ABI {abi}")))
             .map_err(|error| error.to_string()),
     );
+    let listener = skep_jail::seccomp::try_listening().step(Failure::APPLY_SECCOMP);
     let has_cells = has_landlock
+        // If this works, the line for seccomp comes later, from inside a cell.
+        && listener.map_or_else(|why| tell("seccomp", Err(skep_jail::Error::from(why).to_string())), |()| true)
         && tell(
             if options.isolation == Isolation::Namespaces { "namespaces" } else { "gate" },
             try_act("host", plain, Status::Ok).map(|_| ok("a cell cannot see the host's files")),
@@ -105,16 +118,15 @@ pub fn examine(skep: &Runner, options: &Options, mut found: impl FnMut(Finding))
     if tell("jdk", jdk.map(|jdk| ok(&format!("{} at {}", jdk.version, jdk.home.display()))))
         && has_cells
     {
-        let mut job = Job::new(Target::Sources(vec![Source::new(
-            "A.java",
-            "class A { public static void main(String[] a) {} }",
-        )]));
+        let mut job = Job::new(Target::Sources(vec![Source::new("A.java", JAVA_PROBE)]));
         job.options.java.home.clone_from(&options.java.home);
         job.options.isolation = options.isolation;
         let cold = Job { options: Options { cold: true, ..job.options.clone() }, ..job.clone() };
         if tell(
             "cold start",
-            attempt(skep, cold, Status::Ok).map(|_| ok("a program compiles and runs")),
+            attempt(skep, cold, Status::Ok).map(|_| {
+                ok("a program compiles, and runs with the JDK's security, time zones and TLS")
+            }),
         ) {
             let warm = skep
                 .warm(&job.options)
@@ -137,7 +149,7 @@ pub fn examine(skep: &Runner, options: &Options, mut found: impl FnMut(Finding))
 pub(crate) fn probe() -> ! {
     let fails = |result: std::io::Result<()>, kind| result.is_err_and(|error| error.kind() == kind);
     let was_stopped = match std::env::args().nth(2).unwrap_or_default().as_str() {
-        "host" => fails(fs::metadata("/etc/passwd").map(drop), ErrorKind::NotFound),
+        "host" => fails(fs::metadata("/etc/os-release").map(drop), ErrorKind::NotFound),
         "list" => fails(fs::read_dir("/").map(drop), ErrorKind::PermissionDenied),
         "lock" => std::env::args()
             .next()

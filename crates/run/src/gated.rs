@@ -94,6 +94,7 @@ pub fn post(
         deny_read: canonical(options, &policy.deny.read),
         deny_write: canonical(options, &policy.deny.write),
         bandwidth: policy.limits.bandwidth,
+        memory: policy.limits.memory(),
     })?)
 }
 

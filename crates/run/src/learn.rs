@@ -1,10 +1,14 @@
 //! Runs trusted code with everything granted, and finds the policy under which that run passes.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
 use skep_gate::Gate;
 use skep_jail::view::{TMP, WORK, is_reserved};
 use skep_policy::{Grants, Policy};
 
-use crate::{Io, Job, Report, Runner, gate};
+use crate::{Io, Job, Options, Report, Runner, Target, gate, programs};
 
 pub struct Learnt {
     pub report: Report,
@@ -16,6 +20,11 @@ impl Runner {
     /// **This does not confine.** The guest can change any file, and reach any host, that its user can.
     pub fn learn(&self, job: &Job, io: Io, options: gate::Options) -> Learnt {
         let mut free = job.clone();
+        if let Target::Path(name) = &job.target
+            && is_program(name, &job.options)
+        {
+            free.target = Target::Program(name.clone());
+        }
         let everything = &mut free.options.policy.grants;
         everything.write.push("/".into());
         // Under root, a grant of its own lends the rights of whoever owns the launch directory.
@@ -69,6 +78,18 @@ impl Runner {
         });
         Learnt { report: finished.report, policy }
     }
+}
+
+/// Whether the target is one for `skep exec`, and not code for `skep run`.
+fn is_program(name: &Path, options: &Options) -> bool {
+    let path = options.absolute(name);
+    if !path.exists() {
+        return programs::on_path(name).is_some();
+    }
+    let mut magic = [0; 4];
+    let _ = File::open(&path).and_then(|mut file| file.read_exact(&mut magic));
+    let is_java = name.extension().is_some_and(|it| it == "java" || it == "jar");
+    !is_java && programs::is_program(&path) && (magic == *b"\x7fELF" || magic.starts_with(b"#!"))
 }
 
 fn add<T: PartialEq>(given: &mut Vec<T>, mut used: Vec<T>) {

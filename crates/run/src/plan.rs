@@ -59,6 +59,7 @@ impl Runner {
         {
             let (policy, absolute) = (&options.policy, |path: &PathBuf| options.absolute(path));
             plan.start = options.launch_directory.as_deref().map(|start| options.absolute(start));
+            plan.caller_home = plan.start.as_ref().and_then(|_| std::env::home_dir());
             plan.hidden =
                 policy.deny.read.iter().map(absolute).chain(self.private_paths()).collect();
             plan.protected = policy.files.iter().chain(&policy.deny.write).map(absolute).collect();

@@ -1,9 +1,12 @@
 //! The further calls that stop at the gate of a cell without namespaces.
 
+use std::os::fd::{AsRawFd, OwnedFd};
+
 use libc::*;
+use rustix::io::Errno;
 
 use crate::call::{Buffer, PathArg};
-use crate::notify::Notification;
+use crate::notify::{Notification, checked};
 
 pub enum ContainerCall {
     Ask(PathArg, Query),
@@ -39,6 +42,41 @@ pub enum Attribute {
     Owner(u32, u32),
     /// The address of two `timespec`s, or null for now.
     Times(u64),
+}
+
+impl Query {
+    pub fn of(notification: &Notification) -> Option<Self> {
+        match ContainerCall::of(notification)? {
+            ContainerCall::Ask(_, query) => Some(query),
+            _ => None,
+        }
+    }
+
+    /// Has the kernel fill in the structure that the guest asked for, and says where that goes.
+    pub fn describe(self, held: &OwnedFd) -> Result<(u64, Vec<u8>), Errno> {
+        let mut answer = [0u8; size_of::<statx>()];
+        let (fd, buffer) = (held.as_raw_fd(), answer.as_mut_ptr());
+        // SAFETY: the kernel writes one structure, at any alignment, and `statx` is the largest.
+        let (result, address, size) = unsafe {
+            match self {
+                Query::Stat(address) => {
+                    (syscall(SYS_fstat, fd, buffer), address, size_of::<stat>())
+                }
+                Query::Statfs(address) => {
+                    let size = size_of::<statfs>();
+                    (syscall(SYS_fstatfs, fd, buffer), address, size)
+                }
+                Query::Statx { mask, address } => {
+                    let (path, flags) = (c"".as_ptr(), AT_EMPTY_PATH);
+                    let result = syscall(SYS_statx, fd, path, flags, mask, buffer);
+                    (result, address, size_of::<statx>())
+                }
+                _ => return Err(Errno::ACCESS),
+            }
+        };
+        checked(result as i32)?;
+        Ok((address, answer[..size].into()))
+    }
 }
 
 impl ContainerCall {

@@ -1,6 +1,6 @@
 //! Tells and changes a file's details for the guest, and opens what it would have opened itself.
 
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -15,8 +15,9 @@ use crate::container::proc;
 use crate::decide::{Act, Need};
 use crate::files::open::FileBroker;
 use crate::files::resolve::ResolvedPath;
+use crate::files::{rights, watch};
 use crate::guest::{GuestReader, OpenFile};
-use crate::notify::{Notification, Reply, checked, errno};
+use crate::notify::{Notification, Reply};
 
 impl FileBroker {
     pub fn answer_query(
@@ -32,10 +33,17 @@ impl FileBroker {
             }
             (subject, _) => subject.or_else(|fd| self.resolve_descriptor(waiting, fd))?,
         };
+        if let Some(reply) =
+            watch::query_system_file(&self.context, waiting, &mut self.reader, &place.path, query)
+        {
+            return reply;
+        }
         if place.path.starts_with("/proc") && place.path.parent() != Some("/".as_ref()) {
             return self.query_process(waiting, place.path, name.follow, query);
         }
-        self.check(Need::Look, &place)?;
+        let need = rights::need_of_query(Some(query), &place);
+        self.check(need, &place)
+            .map_err(|errno| if need == Need::Look { errno } else { Errno::ACCESS })?;
         place.found?;
         let held = self.context.root.look(&place.as_asked(&place.path), false)?;
         match query {
@@ -49,10 +57,6 @@ impl FileBroker {
                 let lacks = |need| self.context.obstacle(need, &place).is_some();
                 if access.contains(Access::WRITE_OK) && lacks(Need::Write) {
                     return Err(Errno::ROFS);
-                }
-                let is_file = place.kind() == Some(FileType::RegularFile);
-                if access.contains(Access::EXEC_OK) && is_file && lacks(Need::Load) {
-                    return Err(Errno::ACCESS);
                 }
                 fs::accessat(CWD, path_of(&held), access, AtFlags::EACCESS).map(|()| Reply::Done)
             }
@@ -127,6 +131,10 @@ impl FileBroker {
         let context = self.context.clone();
         let covering = context.view.covering(&place.path).map(|(_, node)| node);
         let file = if let Some(Node::Proc) = covering {
+            match watch::leave_to_guest(&context, waiting, &mut self.reader, &place, flags) {
+                Reply::Continue => {}
+                made_up => return Ok(made_up),
+            }
             self.reader.ask(waiting, move |_, waiting| proc::open(waiting, &place.path, passed))?
         } else {
             self.check(need, &place)?;
@@ -171,20 +179,6 @@ impl FileBroker {
         Ok(ResolvedPath::find(&self.context.root, path, false, |_| None))
     }
 
-    /// The file at `fd` and the place where it was, if it has no name any more.
-    fn removed_file(
-        &mut self,
-        waiting: &Notification,
-        fd: i32,
-    ) -> Result<Option<(ResolvedPath, OwnedFd)>, Errno> {
-        let held = self.reader.ask(waiting, move |_, waiting| proc::held(waiting, fd))?;
-        if fs::fstat(&held)?.st_nlink > 0 {
-            return Ok(None);
-        }
-        let path = std::fs::read_link(path_of(&held)).map_err(errno)?;
-        Ok(Some((ResolvedPath::of_open_file(path), held)))
-    }
-
     fn query_process(
         &mut self,
         waiting: &Notification,
@@ -205,35 +199,14 @@ impl FileBroker {
         }
     }
 
-    /// Has the kernel fill in the structure that the guest asked for, and copies that.
     fn describe(
         &mut self,
         waiting: &Notification,
         held: &OwnedFd,
         query: Query,
     ) -> Result<Reply, Errno> {
-        let mut answer = [0u8; size_of::<libc::statx>()];
-        let (fd, buffer) = (held.as_raw_fd(), answer.as_mut_ptr());
-        // SAFETY: the kernel writes one structure, at any alignment, and `statx` is the largest.
-        let (result, address, size) = unsafe {
-            match query {
-                Query::Stat(address) => {
-                    (libc::syscall(libc::SYS_fstat, fd, buffer), address, size_of::<libc::stat>())
-                }
-                Query::Statfs(address) => {
-                    let size = size_of::<libc::statfs>();
-                    (libc::syscall(libc::SYS_fstatfs, fd, buffer), address, size)
-                }
-                Query::Statx { mask, address } => {
-                    let (path, flags) = (c"".as_ptr(), libc::AT_EMPTY_PATH);
-                    let result = libc::syscall(libc::SYS_statx, fd, path, flags, mask, buffer);
-                    (result, address, size_of::<libc::statx>())
-                }
-                _ => return Err(Errno::ACCESS),
-            }
-        };
-        checked(result as i32)?;
-        self.reader.write(waiting, address, &answer[..size]).map(|()| Reply::Done)
+        let (address, answer) = query.describe(held)?;
+        self.reader.write(waiting, address, &answer).map(|()| Reply::Done)
     }
 
     fn give_text(

@@ -8,5 +8,5 @@
 mod answer;
 pub mod call;
 mod details;
-mod proc;
+pub mod proc;
 mod processes;

@@ -3,6 +3,7 @@
 mod change;
 pub mod open;
 pub mod resolve;
-mod rights;
+pub mod rights;
 pub mod root;
+mod sockets;
 pub mod watch;

@@ -1,24 +1,29 @@
 //! Opens files for the guest, and holds the checks that all brokered calls share.
 
+use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::sync::Arc;
 
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, SpliceFlags};
+use skep_jail::files::path_of;
 use skep_jail::sys;
 use skep_jail::view::Node;
 
 use crate::cached::CachedReader;
 use crate::call::PathArg;
+use crate::container::proc;
 use crate::context::{Context, LONG_PAUSE, retry};
 use crate::decide::{Act, Attempt, NOT_A_FILE, Need, Obstacle};
 use crate::files::resolve::ResolvedPath;
 use crate::files::rights::need_of_open;
+use crate::files::root::reopen;
 use crate::files::watch;
 use crate::guest::GuestReader;
 use crate::mailbox::Mailbox;
 use crate::net::relay::Relay;
-use crate::notify::{Notification, Reply};
+use crate::notify::{Notification, Reply, errno};
 use crate::thread_count::ThreadCount;
 
 pub struct FileBroker {
@@ -70,6 +75,11 @@ impl FileBroker {
         flags: OFlags,
         mode: u32,
     ) -> Result<Option<Reply>, Errno> {
+        if let (Err(Errno::NOENT), Some(fd)) = (place.found, place.descriptor)
+            && let Some((place, held)) = self.removed_file(waiting, fd)?
+        {
+            return self.open_removed(&place, &held, flags).map(Some);
+        }
         let need = need_of_open(flags, &place);
         let Some(node) = self
             .context
@@ -83,7 +93,13 @@ impl FileBroker {
             }
             // The guest's own walls give the answer, and this its explanation.
             let _ = self.check(need, &place);
-            return Ok(Some(watch::leave_to_guest(waiting, &mut self.reader, &place, flags)));
+            return Ok(Some(watch::leave_to_guest(
+                &self.context,
+                waiting,
+                &mut self.reader,
+                &place,
+                flags,
+            )));
         };
         let is_private = matches!(node, Node::Private { .. });
         self.check(need, &place)?;
@@ -100,11 +116,8 @@ impl FileBroker {
             None => drop(place.found?),
         }
 
-        let reads = flags & OFlags::ACCMODE != OFlags::WRONLY;
         let path = self.context.name(&place);
-        let acts =
-            [(need != Need::Read).then_some(Act::Write(&path)), reads.then_some(Act::Read(&path))];
-        let acts: Vec<_> = acts.into_iter().flatten().collect();
+        let acts = acts_of_open(&path, need, flags);
 
         let has_effect = need == Need::Create
             || flags.contains(OFlags::TRUNC)
@@ -133,6 +146,40 @@ impl FileBroker {
             self.decide(&acts)?;
         }
         Ok(Some(Reply::Open { file, close_on_exec: flags.contains(OFlags::CLOEXEC) }))
+    }
+
+    /// The file at `fd` and the place where it was, if it has no name any more.
+    pub fn removed_file(
+        &mut self,
+        waiting: &Notification,
+        fd: i32,
+    ) -> Result<Option<(ResolvedPath, OwnedFd)>, Errno> {
+        let held = self.reader.ask(waiting, move |_, waiting| proc::held(waiting, fd))?;
+        if fs::fstat(&held)?.st_nlink > 0 {
+            return Ok(None);
+        }
+        let path = std::fs::read_link(path_of(&held)).map_err(errno)?;
+        Ok(Some((ResolvedPath::of_open_file(path), held)))
+    }
+
+    /// Opens a removed file again through `/dev/fd`, as for a shell's here-document.
+    fn open_removed(
+        &mut self,
+        place: &ResolvedPath,
+        held: &OwnedFd,
+        flags: OFlags,
+    ) -> Result<Reply, Errno> {
+        let Some((_, Node::Private { .. })) = self.context.view.covering(&place.path) else {
+            return Err(Errno::NOENT);
+        };
+        let need = need_of_open(flags, place);
+        self.check(need, place)?;
+        self.check_kind(need, place, fs::fstat(held)?.st_mode)?;
+        self.decide(&acts_of_open(&self.context.name(place), need, flags))?;
+        // Under root and without mounts, this look gives the thread the guest's ids.
+        let _ = self.context.root.look(&place.path, false);
+        let file = reopen(held, flags & KNOWN_FLAGS)?;
+        Ok(Reply::Open { file, close_on_exec: flags.contains(OFlags::CLOEXEC) })
     }
 
     /// Opens one of the guest's own FIFOs, which waits for the other end.
@@ -242,4 +289,10 @@ impl FileBroker {
             self.refuse(need, place, Obstacle::NotGranted);
         }
     }
+}
+
+fn acts_of_open(path: &Path, need: Need, flags: OFlags) -> Vec<Act<'_>> {
+    let reads = flags & OFlags::ACCMODE != OFlags::WRONLY;
+    let acts = [(need != Need::Read).then_some(Act::Write(path)), reads.then_some(Act::Read(path))];
+    acts.into_iter().flatten().collect()
 }

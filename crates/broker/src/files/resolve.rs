@@ -18,6 +18,8 @@ pub struct ResolvedPath {
     /// The mode of what is there.
     pub found: Result<u32, Errno>,
     pub links: Vec<PathBuf>,
+    /// The guest's descriptor that the path named, as `/dev/fd/3` does.
+    pub descriptor: Option<i32>,
     /// The path ended in `/`, so the kernel would want a folder.
     pub wants_folder: bool,
     /// The path ended in `.` or `..`, which cannot be removed or renamed.
@@ -44,6 +46,7 @@ impl ResolvedPath {
             path: PathBuf::new(),
             found: Err(Errno::LOOP),
             links: Vec::new(),
+            descriptor: None,
             wants_folder: text.ends_with(b"/"),
             ends_in_dots: names(text).next_back().is_some_and(is_dots),
         };
@@ -64,6 +67,7 @@ impl ResolvedPath {
             path,
             found: Ok(libc::S_IFREG),
             links: Vec::new(),
+            descriptor: None,
             wants_folder: false,
             ends_in_dots: false,
         }
@@ -122,10 +126,11 @@ impl ResolvedPath {
             // What is in /proc depends on who asks, so only the guest's own files are followed.
             let target = if self.path.parent().is_some_and(|parent| parent.starts_with("/proc")) {
                 here = Err(Errno::ACCESS);
-                held_at(&self.path)
-                    .filter(|_| follows)
-                    .and_then(&mut path_of)
-                    .filter(|path| path.is_absolute())
+                let held = held_at(&self.path).filter(|_| follows);
+                if let (Some(OpenFile::Descriptor(fd @ 0..)), true) = (held, ahead.is_empty()) {
+                    self.descriptor = Some(fd);
+                }
+                held.and_then(&mut path_of).filter(|path| path.is_absolute())
             } else {
                 here = here.and_then(|_| mode_at(root, &self.path, false));
                 let is_link = here.map(FileType::from_raw_mode) == Ok(FileType::Symlink);
@@ -153,7 +158,8 @@ fn mode_at(root: &Root, path: &Path, follow: bool) -> Result<u32, Errno> {
 }
 
 fn held_at(path: &Path) -> Option<OpenFile> {
-    match path.to_str()?.strip_prefix("/proc/self/")? {
+    let path = path.to_str()?;
+    match path.strip_prefix("/proc/self/").or(path.strip_prefix("/proc/thread-self/"))? {
         "exe" => Some(OpenFile::Program),
         "cwd" => Some(OpenFile::Descriptor(libc::AT_FDCWD)),
         other => {

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::OFlags;
+use rustix::fs::{FileType, OFlags};
 use skep_jail::Rights;
 use skep_jail::view::{Area, Node, TMP, View, WORK};
 
+use crate::container::call::Query;
 use crate::context::Context;
 use crate::decide::{Attempt, Need, Obstacle};
 use crate::files::resolve::ResolvedPath;
@@ -21,6 +22,16 @@ pub fn need_of_open(flags: OFlags, place: &ResolvedPath) -> Need {
         Ok(_) if flags.contains(OFlags::CREATE | OFlags::EXCL) => Need::Look,
         _ if flags.intersects(OFlags::ACCMODE | OFlags::TRUNC) => Need::Write,
         _ => Need::Read,
+    }
+}
+
+/// The need of a call that only asks about a file.
+pub fn need_of_query(query: Option<Query>, place: &ResolvedPath) -> Need {
+    let is_program = place.found.is_ok_and(|mode| mode & 0o111 != 0)
+        && place.kind() == Some(FileType::RegularFile);
+    match query {
+        Some(Query::Access(mode)) if mode & libc::X_OK as u32 != 0 && is_program => Need::TestExec,
+        _ => Need::Look,
     }
 }
 
@@ -48,7 +59,7 @@ impl Context {
         let subject =
             if need == Need::Remove && exists { path.parent().unwrap_or(path) } else { path };
         match self.view.covering(subject) {
-            Some((_, Node::Proc | Node::Device)) => None,
+            Some((_, Node::Proc | Node::Device | Node::Terminals)) => None,
             Some((_, Node::Private { .. })) if !(exists || creates && has_folder()) => {
                 Some(Obstacle::Private)
             }
@@ -62,6 +73,9 @@ impl Context {
                 Area::Work => Obstacle::OwnFile { area: WORK },
                 Area::Tmp => Obstacle::OwnFile { area: TMP },
                 Area::Shm => Obstacle::Never("nothing in /dev/shm can be started or loaded"),
+                Area::Home => {
+                    Obstacle::Never("nothing in the guest's home can be started or loaded")
+                }
             }),
             Some((at, Node::Host { .. })) if changes && is_in_write_grant(&self.view, at) => {
                 Some(PROTECTED)
@@ -117,6 +131,9 @@ impl Context {
         place: &ResolvedPath,
         obstacle: Option<Obstacle>,
     ) -> Option<Attempt> {
+        let is_runtime = |link: &PathBuf| {
+            matches!(self.view.covering(link), Some((_, Node::Host { needed: true, .. })))
+        };
         let is_learnt = self.gate.learns
             && self.view.covering(&place.path).is_some_and(|(_, node)| is_learnable(node, need))
             && !(need == Need::Look
@@ -128,6 +145,7 @@ impl Context {
             need,
             path: place.path.clone(),
             links: place.links.clone(),
+            is_linked_from_runtime: place.links.iter().any(is_runtime),
             expected: obstacle.is_some().then(|| self.policy.decide.expect_attempt()),
             found: place.simple_kind(),
             obstacle,
@@ -140,14 +158,16 @@ fn meets(rights: Rights, need: Need) -> bool {
         Need::Look | Need::Read => true,
         Need::Write | Need::Create | Need::Make | Need::Remove => rights.write,
         Need::Exec => rights.exec,
-        Need::Load => rights.load,
+        Need::Load | Need::TestExec => rights.load,
     }
 }
 
 /// Whether a cell with no grants would lack this.
 fn is_learnable(node: &Node, need: Need) -> bool {
     match node {
-        Node::Host { needed, .. } => !needed || !meets(Rights::LOAD, need),
+        Node::Host { needed, .. } => {
+            !needed || need == Need::TestExec || !meets(Rights::LOAD, need)
+        }
         Node::Private { .. } => !meets(Rights::WRITE, need),
         _ => false,
     }

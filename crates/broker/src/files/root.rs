@@ -4,17 +4,16 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{self, FileType, MemfdFlags, Mode, OFlags, ResolveFlags, SealFlags};
+use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use skep_jail::files::path_of;
 use skep_jail::view::{Node, View, lends_owner};
 use skep_jail::{Error, Step, home, sys};
 
-use crate::notify::errno;
+use crate::copies::sealed;
 
 pub enum Root {
     /// The root of the cell's mounts.
@@ -47,6 +46,11 @@ impl Root {
                 }
             }
             real.insert(path.into(), (held, ids));
+        }
+        for (path, node) in &view.nodes {
+            if let Node::File(content) = node {
+                real.insert(path.clone(), (sealed(&content.bytes(id)).step("copy a file")?, None));
+            }
         }
         Ok(Self::Unmounted(Box::new(VirtualRoot { view: view.clone(), home: folder, real })))
     }
@@ -102,7 +106,7 @@ impl VirtualRoot {
             Some((at, Node::File(_))) if at != path || flags.contains(OFlags::DIRECTORY) => {
                 Err(Errno::NOTDIR)
             }
-            Some((_, Node::File(content))) => sealed(content),
+            Some((at, Node::File(_))) => reopen(&self.real[at].0, flags),
             Some((at, Node::Blank { is_directory: false })) if at == path => empty_file(flags),
             Some((at, Node::Listing(names))) if at != path && !is_on_the_way() => {
                 match names.iter().find(|(name, _)| at.join(name) == path) {
@@ -124,17 +128,6 @@ impl VirtualRoot {
             _ => Err(Errno::NOENT),
         }
     }
-}
-
-/// A file in memory that can only be read. No wall covers such a file, so the guest could run
-/// whatever it wrote there.
-pub fn sealed(content: &[u8]) -> Result<OwnedFd, Errno> {
-    let kind = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
-    let file = std::fs::File::from(fs::memfd_create("skep", kind)?);
-    file.write_all_at(content, 0).map_err(errno)?;
-    fs::fchmod(&file, Mode::from(0o444))?;
-    fs::fcntl_add_seals(&file, SealFlags::WRITE | SealFlags::GROW | SealFlags::SEAL)?;
-    Ok(file.into())
 }
 
 /// Opens the very file that `held` is a handle on.

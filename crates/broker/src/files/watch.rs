@@ -1,5 +1,6 @@
 //! Lets the guest make a call on a file itself, and works out what the gate should hear of it.
 
+use std::os::unix::fs::FileExt;
 use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::OFlags;
@@ -7,13 +8,15 @@ use rustix::io::Errno;
 use skep_jail::view::CODE;
 
 use crate::call::{Change, FileCall, PathArg};
+use crate::container::call::Query;
 use crate::context::Context;
 use crate::decide::{Act, Attempt, Need};
 use crate::files::resolve::ResolvedPath;
-use crate::files::{rights, root};
-use crate::guest::{DirectReader, GuestReader, OpenFile};
+use crate::files::rights;
+use crate::guest::{self, DirectReader, GuestReader, OpenFile};
 use crate::net::relay::Relay;
 use crate::notify::{Notification, Reply};
+use crate::system_files;
 
 /// Lets the guest make a call itself, and gives what the gate should then hear of it.
 pub fn watch(
@@ -24,6 +27,7 @@ pub fn watch(
     relay: Option<&Relay>,
 ) -> Vec<Attempt> {
     let mut attempts = Vec::new();
+    let query = Query::of(waiting);
     let mut consider = |name: PathArg, need: &dyn Fn(&ResolvedPath) -> Need| {
         let path = reader.path(waiting, name)?;
         // Most of what a short job touches is its own code, which is not worth a search.
@@ -40,7 +44,7 @@ pub fn watch(
         FileCall::Open { name, flags, .. } => {
             consider(name, &|place| rights::need_of_open(flags, place))
         }
-        FileCall::Look(name) => consider(name, &|_| Need::Look),
+        FileCall::Look(name) => consider(name, &|place| rights::need_of_query(query, place)),
         FileCall::Exec(name) => consider(name, &|_| Need::Exec),
         FileCall::Touch(name) | FileCall::Change(name, Change::Truncate(_)) => {
             consider(name, &|_| Need::Write)
@@ -69,8 +73,11 @@ pub fn watch(
         },
         (FileCall::Exec(_), other) => Reply::Fail(other.err().unwrap_or(Errno::ACCESS)),
         (FileCall::Open { flags, .. }, Ok(Some((place, _)))) => {
-            leave_to_guest(waiting, reader, &place, flags)
+            leave_to_guest(context, waiting, reader, &place, flags)
         }
+        (FileCall::Look(_), Ok(Some((place, _)))) => query
+            .and_then(|query| query_system_file(context, waiting, reader, &place.path, query))
+            .map_or(Reply::Continue, |reply| reply.unwrap_or_else(Reply::Fail)),
         _ => Reply::Continue,
     };
     if context.listener.reply(waiting, reply) { attempts } else { Vec::new() }
@@ -118,24 +125,38 @@ fn is_reading_code(call: FileCall, path: &Path) -> bool {
     !writes && path.starts_with(CODE) && !path.components().any(|part| part == Component::ParentDir)
 }
 
-/// A cell's /proc has only processes. The JDK needs two more files there, and gets copies.
+/// Lets the guest open a file itself, unless it is one that the broker makes up.
 pub fn leave_to_guest(
+    context: &Context,
     waiting: &Notification,
     reader: &mut impl GuestReader,
     place: &ResolvedPath,
     flags: OFlags,
 ) -> Reply {
-    let content = match place.path.to_str().filter(|_| !flags.intersects(OFlags::ACCMODE)) {
-        // It uses IPv6 only if this has a line.
-        Some("/proc/net/if_inet6") => {
-            Ok(b"00000000000000000000000000000001 01 80 10 80       lo\n".into())
+    let only_reads = !flags.intersects(OFlags::ACCMODE | OFlags::DIRECTORY);
+    match only_reads.then(|| system_files::open(context, waiting, reader, &place.path)).flatten() {
+        Some(Ok(file)) => Reply::Open { file, close_on_exec: flags.contains(OFlags::CLOEXEC) },
+        Some(Err(errno)) => Reply::Fail(errno),
+        None => Reply::Continue,
+    }
+}
+
+/// Answers `stat` or `access`, if the file is one that the broker makes up.
+pub fn query_system_file(
+    context: &Context,
+    waiting: &Notification,
+    reader: &mut impl GuestReader,
+    path: &Path,
+    query: Query,
+) -> Option<Result<Reply, Errno>> {
+    let file = system_files::open(context, waiting, reader, path)?;
+    Some(file.and_then(|file| match query {
+        Query::Access(mode) if mode & !(libc::R_OK as u32) == 0 => Ok(Reply::Done),
+        Query::Link(_) => Err(Errno::INVAL),
+        _ => {
+            let (address, answer) = query.describe(&file)?;
+            let memory = reader.inspect(context, waiting, guest::memory)?;
+            memory.write_all_at(&answer, address).map(|()| Reply::Done).map_err(|_| Errno::FAULT)
         }
-        Some("/proc/mounts") => reader.mounts(waiting),
-        _ => return Reply::Continue,
-    };
-    let copy = content.and_then(|content| root::sealed(&content));
-    copy.map_or_else(Reply::Fail, |file| Reply::Open {
-        file,
-        close_on_exec: flags.contains(OFlags::CLOEXEC),
-    })
+    }))
 }

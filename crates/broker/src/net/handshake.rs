@@ -13,6 +13,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 use rustix::net::{self, sockopt};
+use skep_jail::network::without_blocking;
 use skep_jail::sys;
 
 use crate::net::address::canonical_address;
@@ -37,11 +38,9 @@ impl Handshake {
         let port = bind_at(&own, address)?;
         let handshake = Self { guest, own, is_ipv6: address.is_ipv6() };
         handshake.set_min_hops(MOST_HOPS)?;
-        let flags = rustix::fs::fcntl_getfl(&handshake.guest)?;
-        rustix::fs::fcntl_setfl(&handshake.guest, flags | OFlags::NONBLOCK)?;
-        let called = start_connecting(&handshake.guest, SocketAddr::new(asked.ip(), port));
-        rustix::fs::fcntl_setfl(&handshake.guest, flags)?;
-        called.map(|()| handshake)
+        let target = SocketAddr::new(asked.ip(), port);
+        without_blocking(&handshake.guest, || start_connecting(&handshake.guest, target))?;
+        Ok(handshake)
     }
 
     pub fn guest_blocks(&self) -> bool {

@@ -12,13 +12,13 @@ use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::io::Errno;
 use rustix::net::{self, SocketFlags, sockopt};
 use rustix::process::{Resource, Rlimit};
+use skep_jail::network::Request;
 
 use crate::context::Context;
 use crate::decide::{Act, Peer};
 use crate::net::address::canonical_address;
 use crate::net::handshake::{self, Handshake};
 use crate::net::relay::Relay;
-use crate::net::sockets::Sockets;
 use crate::notify::Reply;
 
 /// What only a cell with network grants has.
@@ -31,6 +31,13 @@ pub struct HostNetwork {
     listeners: HashMap<i32, OwnedFd>,
 }
 
+/// The supply of unconnected TCP sockets in the cell, which its init makes.
+struct Sockets {
+    context: Arc<Context>,
+    /// For IPv4, and for IPv6.
+    spare: [Vec<OwnedFd>; 2],
+}
+
 /// Each holds two descriptors, and at worst two chunks.
 const MOST_CONNECTIONS: usize = 2048;
 const MOST_LISTENERS: usize = 256;
@@ -38,14 +45,13 @@ const MOST_LISTENERS: usize = 256;
 const PROMPT: Duration = Duration::from_millis(2);
 
 impl HostNetwork {
-    /// `init` is the line to the cell's init, which makes sockets in the cell.
-    pub fn new(context: &Context, init: OwnedFd) -> io::Result<Self> {
+    pub fn new(context: &Arc<Context>) -> io::Result<Self> {
         // The usual soft limit of 1024 descriptors would hold only 500 connections.
         let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
         rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
         Ok(Self {
             relay: Arc::new(Relay::new(context.policy.decide.clone(), context.policy.bandwidth)?),
-            sockets: Sockets::new(init),
+            sockets: Sockets { context: context.clone(), spare: Default::default() },
             epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?,
             dials: HashMap::new(),
             listeners: HashMap::new(),
@@ -133,5 +139,15 @@ impl HostNetwork {
     fn watch(&self, socket: &OwnedFd, interest: EventFlags) -> Result<i32, Errno> {
         let key = socket.as_raw_fd();
         epoll::add(&self.epoll, socket, EventData::new_u64(key as u64), interest).map(|()| key)
+    }
+}
+
+impl Sockets {
+    fn take(&mut self, is_ipv6: bool) -> Result<OwnedFd, Errno> {
+        let spare = &mut self.spare[usize::from(is_ipv6)];
+        if spare.is_empty() {
+            spare.extend(self.context.ask_init(&Request::TcpSockets { is_ipv6 }, &[])?);
+        }
+        spare.pop().ok_or(Errno::NOBUFS)
     }
 }

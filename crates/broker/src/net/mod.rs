@@ -4,9 +4,9 @@
 //! exists only where the gate allowed the address that was copied, and the dispatcher dialled that copy.
 
 pub mod address;
+pub mod connect;
 pub mod dns;
 mod handshake;
 mod host;
 pub mod network;
 pub mod relay;
-mod sockets;

@@ -9,12 +9,14 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::net::{self, SocketType, sockopt};
+use skep_jail::network::without_blocking;
 
 use crate::call::Buffer;
 use crate::context::Context;
 use crate::guest::{self, DirectReader, GuestReader};
 use crate::mailbox::Mailbox;
-use crate::net::address::{canonical_address, read_address};
+use crate::net::address::{canonical_address, read_address, read_raw};
+use crate::net::connect::blocking_connect;
 use crate::net::dns::NameServer;
 use crate::net::host::HostNetwork;
 use crate::net::relay::Relay;
@@ -30,13 +32,9 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(
-        context: Arc<Context>,
-        resolver: Option<OwnedFd>,
-        maker: Option<OwnedFd>,
-    ) -> io::Result<Self> {
+    pub fn new(context: Arc<Context>, resolver: Option<OwnedFd>) -> io::Result<Self> {
         let decide = &context.policy.decide;
-        let outside = maker.map(|maker| HostNetwork::new(&context, maker));
+        let outside = context.gate.relays.then(|| HostNetwork::new(&context));
         Ok(Self {
             names: resolver.map(|socket| NameServer::new(socket, decide.clone())),
             own_ports: HashSet::new(),
@@ -81,7 +79,25 @@ impl Network {
             }
             _ => Ok(Reply::Continue),
         };
-        self.context.listener.reply(&waiting, reply.unwrap_or_else(Reply::Fail));
+        match reply.unwrap_or_else(Reply::Fail) {
+            // By the time that the kernel read it, the address could be the path of a host's socket.
+            Reply::Continue if self.context.brokers_unix_sockets => {
+                self.connect_for_guest(waiting, fd, address)
+            }
+            reply => _ = self.context.listener.reply(&waiting, reply),
+        }
+    }
+
+    /// The socket is in the cell's network namespace, so any address is safe.
+    fn connect_for_guest(&self, waiting: Notification, fd: i32, address: Buffer) {
+        let family = read_raw(&mut DirectReader, &waiting, address).map(|(family, _)| family);
+        let address = read_address(&mut DirectReader, &waiting, address);
+        let socket = guest::descriptor(&self.context, &waiting, fd);
+        blocking_connect(&self.context, waiting, socket, move |socket| match address {
+            Some(address) => without_blocking(socket, || net::connect(socket, &address)),
+            None if family == Ok(libc::AF_UNSPEC) => net::connect_unspec(socket),
+            None => family.and(Err(Errno::AFNOSUPPORT)),
+        });
     }
 
     pub fn send_to(&self, waiting: &Notification, address: Buffer) {

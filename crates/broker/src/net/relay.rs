@@ -54,6 +54,8 @@ struct Flow {
 const CELL: usize = 0;
 const HOST: usize = 1;
 const LARGEST_CHUNK: usize = 128 << 10;
+/// Chunks shrink as connections are added, so that those that wait hold a few times this at most.
+const MOST_BUFFERED: usize = 8 << 20;
 /// Under a bandwidth limit, a chunk and a burst each take this long.
 const TICK: Duration = Duration::from_millis(20);
 /// How long a peer may read nothing, once the guest is gone, before what is left is dropped.
@@ -62,8 +64,7 @@ const LONGEST_STALL: Duration = Duration::from_secs(10);
 impl Relay {
     pub fn new(decide: Arc<dyn Decide>, bandwidth: Option<u64>) -> Result<Self, Errno> {
         let per_tick = |rate| (rate as f64 * TICK.as_secs_f64()) as usize;
-        let buffer =
-            Vec::with_capacity(bandwidth.map_or(LARGEST_CHUNK, per_tick).clamp(1, LARGEST_CHUNK));
+        let buffer = vec![0; bandwidth.map_or(LARGEST_CHUNK, per_tick).clamp(1, LARGEST_CHUNK)];
         let state = State {
             links: HashMap::new(),
             next_key: 0,
@@ -166,12 +167,16 @@ impl Relay {
 
     /// Reads a chunk from one side, and starts writing it to the other.
     fn read(&self, state: &mut State, key: u64, side: usize) -> bool {
+        let links = state.links.len();
         let Some(link) = state.links.get_mut(&key).filter(|link| link.flows[side].wants_more())
         else {
             return false;
         };
-        state.buffer.clear();
-        match rustix::io::read(&link.sockets[side], spare_capacity(&mut state.buffer)) {
+        // What the other side does not take at once stays in this process.
+        let most = (MOST_BUFFERED / (2 * links)).min(state.buffer.len());
+        let read = rustix::io::read(&link.sockets[side], &mut state.buffer[..most]);
+        let chunk = &state.buffer[..read.unwrap_or(0)];
+        match read {
             Err(Errno::AGAIN | Errno::INTR) => return false,
             Ok(0) => {
                 link.flows[side].ended = true;
@@ -180,15 +185,15 @@ impl Relay {
             }
             Ok(_) if side == HOST && state.draining => {}
             Ok(length) if side == HOST || self.decide.allows(&[Act::Send(&link.peer, length)]) => {
-                link.write(side, &state.buffer)
+                link.write(side, chunk)
             }
             Ok(_) | Err(_) => link.abort(),
         }
         if let Some(rate) = self.bandwidth {
-            let cost = Duration::from_secs_f64(state.buffer.len() as f64 / rate as f64);
+            let cost = Duration::from_secs_f64(chunk.len() as f64 / rate as f64);
             state.paid_until = state.paid_until.max(Instant::now() - TICK) + cost;
         }
-        !state.buffer.is_empty()
+        !chunk.is_empty()
     }
 
     /// Tells epoll what a link now waits for, or closes it.

@@ -149,8 +149,9 @@ fn paths_that_the_guest_chose_stay_text() {
 #[test]
 fn denials_are_capped_and_missing_files_do_not_use_up_the_cap() {
     let place = Place::new();
-    (0..150).for_each(|number| _ = place.write(&format!("f{number}"), ""));
-    let script = "i=0; while [ $i -lt 9000 ]; do test -e /none/$i; i=$((i+1)); done; i=0; while [ $i -lt 150 ]; do test -e f$i; i=$((i+1)); done";
+    // No grant is proposed for these names, so they are not told as their folder.
+    (0..150).for_each(|number| _ = place.write(&format!("f:{number}"), ""));
+    let script = "i=0; while [ $i -lt 9000 ]; do test -e /none/$i; i=$((i+1)); done; i=0; while [ $i -lt 150 ]; do test -e f:$i; i=$((i+1)); done";
     let ran = place.exec(WARM, &[], &["sh", "-c", script]);
     assert_eq!((denials(&place, &ran).len(), ran.err.matches("denied:").count()), (100, 100));
     assert!(ran.report["denials_omitted"].as_u64() >= Some(50));
@@ -162,11 +163,11 @@ fn a_guest_that_goes_on_running_is_explained_meanwhile() {
     let mut command = std::process::Command::new("sh");
     let skep = Place::new().command(COLD, "exec", &[]);
     command
-        .args(["-c", "exec \"$0\" exec --cold sh -c 'test -e /etc/passwd; read x' 2>&1"])
+        .args(["-c", "exec \"$0\" exec --cold sh -c 'test -e /etc/fstab; read x' 2>&1"])
         .arg(skep.get_program());
     let mut running = crate::Background::until(
         command.stdin(std::process::Stdio::piped()),
-        "allow it with --read /etc/passwd",
+        "allow it with --read /etc/fstab",
     );
     assert!(running.0.try_wait().unwrap().is_none());
 }

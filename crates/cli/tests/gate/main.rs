@@ -1,10 +1,12 @@
 //! The gate, as users meet it: explanations, events, the network, policy files and learning.
 
 mod broker;
+mod builds;
 mod events;
 mod explain;
 mod learn;
 mod library;
+mod machine;
 mod network;
 mod policy;
 mod races;

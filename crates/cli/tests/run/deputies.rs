@@ -119,11 +119,12 @@ fn a_manifest_copies_no_more_of_a_grant_than_the_guest_could_open() {
 fn what_is_denied_is_not_copied_in_either() {
     let place = Place::new();
     place.write("data/open", "").write("data/secret", "");
-    app_naming(&place, "other.jar");
-    place.tool(jdk(17).join("bin/jar"), &["cf", "app/other.jar", "-C", "data", "secret"]);
+    app_naming(&place, "lib/other.jar");
+    place.folder("app/lib");
+    place.tool(jdk(17).join("bin/jar"), &["cf", "app/lib/other.jar", "-C", "data", "secret"]);
     place
         .write("none.toml", "")
-        .write("deny.toml", "[deny]\nread = ['data/secret', 'app/other.jar']");
+        .write("deny.toml", "[deny]\nread = ['data/secret', 'app/lib/other.jar']");
     for (policy, listing, found) in
         [("none.toml", "open\nsecret\n", "true"), ("deny.toml", "open\n", "false")]
     {

@@ -190,7 +190,11 @@ fn only_granted_variables_arrive() {
             place.job(way, command, &["Main.class"], b"").ok(),
             "{A=outside, B=x=é, TZ=Asia/Tokyo} Asia/Tokyo\nx=é\n"
         );
-        assert_eq!(place.exec(way, &["--env", "A=1"], &["env"]).ok(), "A=1\n");
+        assert_eq!(
+            place.exec(way, &["--env", "A=1"], &["env"]).ok(),
+            "A=1\nGIT_CONFIG_SYSTEM=/skep/gitconfig\nHOME=/skep/home\nLOGNAME=guest\nLSAN_OPTIONS=detect_leaks=0\n\
+ PATH=/usr/local/bin:/usr/bin:/bin\nUSER=guest\n"
+        );
     }
 }
 

@@ -19,4 +19,5 @@ mod same;
 mod saved;
 mod targets;
 mod templates;
+mod trusted;
 mod walls;

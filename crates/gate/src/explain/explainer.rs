@@ -9,10 +9,11 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 
-use skep_broker::{Need, Obstacle};
+use skep_broker::{Attempt, Need, Obstacle};
 
-use super::files::{self, Audience, Files, Refused, Told};
-use super::{Denial, probes};
+use super::files::{Audience, Explanation, Files, Refused};
+use super::list::DenialList;
+use super::{Denial, Intent, probes};
 use crate::lock::lock;
 
 pub struct Explainer {
@@ -33,8 +34,12 @@ struct State {
     changed: Condvar,
     /// Notified when an [`Expected`] is dropped.
     heard: Condvar,
-    explained: Mutex<Explained>,
-    /// Held while a batch is in neither the queue nor the explained.
+    explained: Mutex<DenialList>,
+    /// Refusals that are told only if the job fails.
+    optional: Mutex<Vec<(Explanation, u64)>>,
+    /// The names of the programs that the job has started.
+    programs: Mutex<Vec<String>>,
+    /// Held while a batch is in neither the queue nor the list.
     explaining: Mutex<()>,
 }
 
@@ -57,17 +62,11 @@ enum Pending {
     Plain(Denial),
 }
 
-#[derive(Default)]
-struct Explained {
-    /// Each with the name under which its repeats are counted.
-    denials: Vec<(PathBuf, Denial)>,
-    omitted: u64,
-    told: Told,
-}
-
 const PAUSE: Duration = Duration::from_millis(200);
 /// With paths of the greatest length, these hold 16 MB.
 const MOST_WAITING: usize = 4096;
+const MOST_OPTIONAL: usize = 256;
+const MOST_PROGRAMS: usize = 64;
 
 impl Explainer {
     pub fn new(audience: Audience, on_denial: Option<OnDenial>) -> Self {
@@ -79,6 +78,8 @@ impl Explainer {
             changed: Condvar::new(),
             heard: Condvar::new(),
             explained: Mutex::default(),
+            optional: Mutex::default(),
+            programs: Mutex::default(),
             explaining: Mutex::default(),
         };
         Self { state: Arc::new(state), thread: Mutex::new(None) }
@@ -88,6 +89,7 @@ impl Explainer {
         self.state.files.get_or_init(|| Files {
             audience: self.state.audience,
             launch_directory,
+            began: SystemTime::now(),
             probes,
         });
     }
@@ -100,21 +102,33 @@ impl Explainer {
         self.state.audience == Audience::Owner
     }
 
-    pub fn tried(&self, need: Need, path: PathBuf, obstacle: Obstacle) {
+    pub fn tried(&self, attempt: Attempt, obstacle: Obstacle) {
+        let is_optional = match self.intent(&attempt) {
+            Intent::Harmless => return,
+            // An author can grant nothing, and would be told of settings that no host has.
+            Intent::Optional if !self.may_look() && attempt.need != Need::TestExec => return,
+            intent => intent == Intent::Optional,
+        };
         // Whether the host has a file of that name is all that there would be to tell.
-        if !self.is_probe(need, &path) && (obstacle != Obstacle::Private || self.may_look()) {
-            self.enqueue(Pending::File(Refused { need, path, obstacle }));
+        if obstacle != Obstacle::Private || self.may_look() {
+            let Attempt { need, path, .. } = attempt;
+            self.enqueue(Pending::File(Refused { need, path, obstacle, is_optional }));
         }
     }
 
-    pub fn is_probe(&self, need: Need, path: &Path) -> bool {
-        probes::is_the_systems(need, path)
-            || (need == Need::Look
-                && self
-                    .state
-                    .files
-                    .get()
-                    .is_some_and(|files| files.probes.iter().any(|probe| probe == path)))
+    pub fn intent(&self, attempt: &Attempt) -> Intent {
+        let is_listed = |files: &Files| files.probes.contains(&attempt.path);
+        if attempt.need == Need::Look && self.state.files.get().is_some_and(is_listed) {
+            return Intent::Harmless;
+        }
+        probes::intent(attempt, &lock(&self.state.programs))
+    }
+
+    pub fn started(&self, program: &Path) {
+        let (mut programs, stem) = (lock(&self.state.programs), probes::stem(program));
+        if programs.len() < MOST_PROGRAMS && !programs.contains(&stem) {
+            programs.push(stem);
+        }
     }
 
     /// Drops the places where the loader looked for this library before it found it.
@@ -139,7 +153,7 @@ impl Explainer {
         lock(&self.state.queue)
             .waiting
             .retain(|pending, _| !matches!(pending, Pending::Plain(denial) if !stays(denial)));
-        lock(&self.state.explained).denials.retain(|(_, denial)| stays(denial));
+        lock(&self.state.explained).entries.retain(|entry| stays(&entry.denial));
     }
 
     /// Starts the thread, unless it runs. Without one, all is explained when the job ends.
@@ -168,20 +182,20 @@ impl Explainer {
         let expected = queue.expected;
         drop(self.state.heard.wait_timeout_while(queue, PATIENCE, |queue| queue.heard < expected));
         self.state.explain_waiting();
-        let denials =
-            lock(&self.state.explained).denials.iter().map(|(_, denial)| denial.clone()).collect();
+        let denials = lock(&self.state.explained).denials();
         (denials, lock(&self.state.queue).latest)
     }
 
     /// Gives the denials, and the number of refusals beyond them.
-    pub fn finish(&self) -> (Vec<Denial>, u64) {
+    pub fn finish(&self, has_failed: bool) -> (Vec<Denial>, u64) {
         self.stop();
         self.state.explain_waiting();
+        let optional = std::mem::take(&mut *lock(&self.state.optional));
+        if has_failed {
+            self.state.tell(optional);
+        }
         let explained = std::mem::take(&mut *lock(&self.state.explained));
-        (
-            explained.denials.into_iter().map(|(_, denial)| denial).collect(),
-            explained.omitted + lock(&self.state.queue).omitted,
-        )
+        (explained.denials(), explained.omitted + lock(&self.state.queue).omitted)
     }
 
     fn enqueue(&self, pending: Pending) {
@@ -253,52 +267,37 @@ impl State {
         let _explaining = lock(&self.explaining);
         let mut batch = Vec::from_iter(std::mem::take(&mut lock(&self.queue).waiting));
         batch.sort_by_key(|(_, (place, _))| *place);
-        let explain = |(pending, (_, count))| {
-            let explanation = match pending {
-                Pending::File(refused) => self.files.get()?.explain(&refused)?,
-                Pending::Plain(denial) => files::Explanation {
-                    file: denial.target.clone().into(),
-                    denial,
-                    is_preparation: false,
-                },
-            };
-            Some((explanation, count))
-        };
-        let batch: Vec<_> = batch.into_iter().filter_map(explain).collect();
-        let new = lock(&self.explained).enter(batch);
-        self.on_denial.iter().for_each(|on_denial| new.iter().for_each(on_denial));
+        let programs = lock(&self.programs).clone();
+        let (mut wanted, mut optional) = (Vec::new(), Vec::new());
+        for (pending, (_, count)) in batch {
+            match pending {
+                Pending::File(refused) => {
+                    let explanation =
+                        self.files.get().and_then(|it| it.explain(&refused, &programs));
+                    let list = if refused.is_optional { &mut optional } else { &mut wanted };
+                    list.extend(explanation.map(|explanation| (explanation, count)));
+                }
+                Pending::Plain(denial) => {
+                    let file = denial.target.clone().into();
+                    wanted.push((
+                        Explanation { file, denial, is_preparation: false, is_wide: false },
+                        count,
+                    ));
+                }
+            }
+        }
+        let mut held = lock(&self.optional);
+        held.append(&mut optional);
+        // The latest are the likeliest cause of a failure.
+        let excess = held.len().saturating_sub(MOST_OPTIONAL);
+        held.drain(..excess);
+        drop(held);
+        self.tell(wanted);
     }
-}
 
-impl Explained {
-    /// Counts a batch in, and gives the denials that are new.
-    fn enter(&mut self, batch: Vec<(files::Explanation, u64)>) -> Vec<Denial> {
-        if self.told.len() > MOST_WAITING {
-            self.told = Told::default();
-        }
-        batch.iter().for_each(|(explanation, _)| self.told.add(explanation));
-        let known = self.denials.len();
-        let mut counts = [0; Denial::MOST];
-        for (explanation, count) in
-            batch.into_iter().filter(|(explanation, _)| !self.told.supersedes(explanation))
-        {
-            let files::Explanation { file, denial, .. } = explanation;
-            let is_same = |(name, other): &(PathBuf, Denial)| {
-                other.action == denial.action && other.rule == denial.rule && *name == file
-            };
-            let index = self.denials.iter().position(is_same).unwrap_or(self.denials.len());
-            if index == Denial::MOST {
-                self.omitted += count;
-                continue;
-            }
-            if index == self.denials.len() {
-                self.denials.push((file, Denial { count: 0, ..denial }));
-            }
-            // One try at a program goes through each folder of PATH, and these may be one folder.
-            counts[index] = count.max(counts[index]);
-        }
-        self.denials.iter_mut().zip(counts).for_each(|((_, denial), count)| denial.count += count);
-        self.denials[known..].iter().map(|(_, denial)| denial.clone()).collect()
+    fn tell(&self, batch: Vec<(Explanation, u64)>) {
+        let new = lock(&self.explained).add(batch);
+        self.on_denial.iter().for_each(|on_denial| new.iter().for_each(on_denial));
     }
 }
 

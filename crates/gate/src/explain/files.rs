@@ -1,16 +1,14 @@
 //! Turns files that a cell refused into denials, each with the narrowest grant that would allow it.
 
-use std::collections::BTreeSet;
 use std::fs;
-use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use skep_broker::{Need, Obstacle};
-use skep_jail::view::{CODE, WORK};
+use skep_jail::view::{CODE, HOME, WORK};
 
 use super::probes::is_library;
-use super::{Denial, Grant};
+use super::{Denial, Grant, builds};
 
 /// Who reads the explanations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,6 +23,7 @@ pub enum Audience {
 pub struct Files {
     pub audience: Audience,
     pub launch_directory: PathBuf,
+    pub began: std::time::SystemTime,
     pub probes: Vec<PathBuf>,
 }
 
@@ -34,6 +33,7 @@ pub struct Refused {
     pub need: Need,
     pub path: PathBuf,
     pub obstacle: Obstacle,
+    pub is_optional: bool,
 }
 
 /// A refusal that is worth telling.
@@ -43,10 +43,12 @@ pub struct Explanation {
     pub file: PathBuf,
     /// A program often looks at a path, or makes its folders, on the way to what it wants.
     pub is_preparation: bool,
+    /// Its remedy is for more than this file, and so stands for every refusal that it would allow.
+    pub is_wide: bool,
 }
 
 impl Files {
-    pub fn explain(&self, refused: &Refused) -> Option<Explanation> {
+    pub fn explain(&self, refused: &Refused, programs: &[String]) -> Option<Explanation> {
         let Refused { mut need, obstacle, .. } = *refused;
         let is_own = matches!(obstacle, Obstacle::OwnFile { .. }) || refused.path.starts_with(CODE);
         let path = if is_own { refused.path.clone() } else { self.on_host(&refused.path) };
@@ -77,7 +79,7 @@ impl Files {
             }
             Need::Look | Need::Read if is_library(&path) => ("load", Grant::Native, &*path),
             Need::Look | Need::Read => ("read", Grant::Read, &*path),
-            Need::Exec => ("exec", Grant::Exec, &*path),
+            Need::Exec | Need::TestExec => ("exec", Grant::Exec, &*path),
             Need::Load => ("load", Grant::Native, &*path),
             Need::Write => ("write", Grant::Write, &*path),
             Need::Create if exists.is_some() => ("write", Grant::Write, &*path),
@@ -96,45 +98,45 @@ impl Files {
             _ if skep_jail::view::is_reserved(grant) => {
                 denial.because("a cell has its own /proc, /dev and /skep")
             }
-            _ => denial.allowed_by([option(grant.into())]),
+            _ => {
+                let narrow = option(grant.into());
+                let may_look = self.audience == Audience::Owner;
+                match may_look
+                    .then(|| builds::widen(&narrow, programs, &self.launch_directory, self.began))
+                    .flatten()
+                {
+                    Some(wide) => {
+                        let denial =
+                            denial.because("the same tool will need the rest of this next");
+                        let denial = denial.allowed_by(wide);
+                        return Some(Explanation {
+                            denial,
+                            file,
+                            is_preparation: false,
+                            is_wide: true,
+                        });
+                    }
+                    None => denial.allowed_by([narrow]),
+                }
+            }
         };
-        Some(Explanation { denial, file, is_preparation: matches!(need, Need::Look | Need::Make) })
+        Some(Explanation {
+            denial,
+            file,
+            is_wide: false,
+            is_preparation: matches!(need, Need::Look | Need::Make | Need::TestExec),
+        })
     }
 
-    /// What the user would take a path in the cell to mean: the work directory stands for theirs.
+    /// What the user would take a path in the cell to mean: its own folders stand for theirs.
     fn on_host(&self, path: &Path) -> PathBuf {
         let (work, launch) = (Path::new(WORK), &self.launch_directory);
-        let mut pairs = work.ancestors().zip(launch.ancestors()).take(2);
+        let home = std::env::home_dir().unwrap_or_else(|| HOME.into());
+        let in_work = work.ancestors().zip(launch.ancestors()).take(2);
+        let mut pairs = [(Path::new(HOME), &*home)].into_iter().chain(in_work);
         let moved = pairs.find_map(|(own, theirs)| {
             Some(theirs.join(path.strip_prefix(own).ok()?).components().collect())
         });
         moved.filter(|_| self.audience == Audience::Owner).unwrap_or_else(|| path.into())
-    }
-}
-
-/// The files that have been explained, which makes a step towards one of them not worth telling.
-#[derive(Default)]
-pub struct Told {
-    aims: BTreeSet<PathBuf>,
-    all: BTreeSet<PathBuf>,
-}
-
-impl Told {
-    pub fn add(&mut self, explanation: &Explanation) {
-        self.all.insert(explanation.file.clone());
-        self.aims.extend((!explanation.is_preparation).then(|| explanation.file.clone()));
-    }
-
-    pub fn supersedes(&self, explanation: &Explanation) -> bool {
-        // In the order of paths, what is beneath a folder comes straight after it.
-        let mut after =
-            self.all.range::<Path, _>((Bound::Excluded(&*explanation.file), Bound::Unbounded));
-        explanation.is_preparation
-            && (self.aims.contains(&explanation.file)
-                || after.next().is_some_and(|next| next.starts_with(&explanation.file)))
-    }
-
-    pub fn len(&self) -> usize {
-        self.all.len()
     }
 }

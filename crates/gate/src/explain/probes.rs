@@ -1,11 +1,81 @@
-//! What the system's libraries look for by themselves, whatever the program, and do as well without.
+//! Tells what a guest wanted from what its runtime looks for by itself.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use skep_broker::Need;
+use skep_broker::{Attempt, Need};
+use skep_jail::view::HOME;
 
-/// With all that is beneath them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Intent {
+    /// Nothing suggests that anyone but the guest's author chose this path.
+    Wanted,
+    /// A search, a test or a look for settings, which programs mostly do well without. It is told
+    /// only if the job fails.
+    Optional,
+    /// A runtime does this whatever the program, and never needs the answer.
+    Harmless,
+}
+
+/// `programs` are the [`stem`]s of those that the job has started.
+pub fn intent(attempt: &Attempt, programs: &[String]) -> Intent {
+    let (need, path) = (attempt.need, &*attempt.path);
+    let only_reads = matches!(need, Need::Look | Need::Read);
+    if is_the_systems(need, path) {
+        Intent::Harmless
+    } else if only_reads && attempt.is_linked_from_runtime {
+        // A package links to its settings and to other packages' data. Python's hook for the
+        // administrator and a font's character maps are never needed.
+        let is_extra = |link: &PathBuf| {
+            link.ends_with("sitecustomize.py") || link.iter().any(|it| it == "fonts")
+        };
+        if attempt.links.iter().any(is_extra) { Intent::Harmless } else { Intent::Optional }
+    } else if need == Need::TestExec
+        || only_reads && (path.starts_with(HOME) || is_own_setting(path, programs))
+        || only_reads && !programs.is_empty() && asks_what_is_installed(path)
+        || need == Need::Look && !programs.is_empty() && path.starts_with("/usr")
+    {
+        Intent::Optional
+    } else {
+        Intent::Wanted
+    }
+}
+
+/// A program's name without its version: `python` for `/usr/bin/python3.11`.
+pub fn stem(program: &Path) -> String {
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | '-'));
+    // As in `x86_64-linux-gnu-gcc`.
+    name.rsplit("-linux-gnu-").next().unwrap_or(name).into()
+}
+
+/// Whether `path` is a folder for add-on software, a package's state, or the name of the distribution.
+fn asks_what_is_installed(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    let names_system = name.ends_with(b"-release") || name.ends_with(b"_version");
+    matches!(path.to_str(), Some("/opt" | "/snap" | "/nix"))
+        || path.starts_with("/var/lib")
+        || names_system && path.parent() == Some("/etc".as_ref())
+}
+
+/// Whether `path` is among the system's settings or add-ons for one of `programs`, as
+/// `/etc/gitconfig` and `/usr/local/share/perl` are.
+fn is_own_setting(path: &Path, programs: &[String]) -> bool {
+    let folders = ["/etc", "/usr/etc", "/usr/local/etc", "/usr/local/share"];
+    let top =
+        folders.iter().find_map(|folder| path.strip_prefix(folder).ok()?.iter().next()?.to_str());
+    let is_for = |program: &String| {
+        top.and_then(|top| top.strip_prefix(program)).is_some_and(|rest| {
+            // `hostname` does not merely prefer to have /etc/hostname, nor `sh` /etc/shadow.
+            ["rc", "config", "attributes"].contains(&rest)
+                || rest.starts_with(|first: char| !first.is_alphabetic())
+                || rest.is_empty() && !path.ends_with(program)
+        })
+    };
+    programs.iter().any(is_for)
+}
+
+/// The C library's own settings and the kernel's tuning, with all that is beneath them.
 const PLACES: [&str; 14] = [
     "/etc/gai.conf",
     "/etc/host.conf",
@@ -36,7 +106,7 @@ const NAMES: [&str; 8] = [
 /// Before version 2.37 the loader also tries these beneath each of its folders.
 const LOADER_FOLDERS: [&str; 6] = ["tls", "x86_64", "haswell", "avx512_1", "aarch64", "atomics"];
 
-pub fn is_the_systems(need: Need, path: &Path) -> bool {
+fn is_the_systems(need: Need, path: &Path) -> bool {
     let is_listed = || {
         let folder = if is_library(path) { path.parent().unwrap_or(path) } else { path };
         PLACES.iter().any(|place| path.starts_with(place))

@@ -42,6 +42,20 @@ impl Grant {
         (!matches!(self, Self::Net(_))).then(|| self.value().as_ref())
     }
 
+    /// The same kind of grant, on another path.
+    pub(crate) fn on(&self, path: &Path) -> Self {
+        let mut grant = self.clone();
+        match &mut grant {
+            Self::Read(it)
+            | Self::Write(it)
+            | Self::Exec(it)
+            | Self::Native(it)
+            | Self::ClassPath(it) => *it = path.into(),
+            Self::Net(_) => {}
+        }
+        grant
+    }
+
     /// The path or the host. A guest chose it, so escape it before it is shown.
     pub fn value(&self) -> &std::ffi::OsStr {
         match self {

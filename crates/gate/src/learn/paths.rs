@@ -10,6 +10,7 @@ use skep_jail::view::{OWN_TMP, TMP, WORK};
 use skep_policy::Grants;
 
 use super::Observed;
+use crate::folders::is_broad;
 
 type Paths = BTreeSet<PathBuf>;
 
@@ -34,10 +35,10 @@ fn grants(observed: &Observed, start: Option<&Path>) -> Grants {
             let private =
                 [(OWN_TMP, TMP), (WORK, WORK)].into_iter().find(|(at, _)| path.starts_with(at));
             let (set, path) = match (need, private) {
-                (Need::Exec, Some((_, area))) => (&mut exec, area.as_ref()),
+                (Need::Exec | Need::TestExec, Some((_, area))) => (&mut exec, area.as_ref()),
                 (Need::Load, Some((_, area))) => (&mut native, area.as_ref()),
                 _ if private.is_some() || skep_jail::view::is_reserved(path) => continue,
-                (Need::Exec, _) => (&mut exec, origin),
+                (Need::Exec | Need::TestExec, _) => (&mut exec, origin),
                 (Need::Load, _) => (&mut native, origin),
                 // What a run made in /tmp and then removed can as well be in the cell's own.
                 _ if origin == Path::new(TMP) && origin != path && !path.exists() => continue,
@@ -148,17 +149,6 @@ fn packages(read: &Paths) -> Vec<PathBuf> {
         .filter(|files| files.len() >= MANY)
         .map(|files| files[0].into())
         .collect()
-}
-
-/// A folder whose grant would be a surprise, however much of it was read.
-fn is_broad(folder: &Path) -> bool {
-    let depth = folder.components().count() - 1;
-    let is_shared = ["/home", "/usr", "/var", "/run", "/mnt", "/media"]
-        .iter()
-        .any(|top| folder.starts_with(top));
-    depth <= 1
-        || (depth == 2 && is_shared)
-        || std::env::home_dir().is_some_and(|home| home.starts_with(folder))
 }
 
 /// A link is in a cell only if a grant holds it, or is spelt through it. So each other link

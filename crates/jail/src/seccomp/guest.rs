@@ -57,6 +57,8 @@ fn guarded(options: Options) -> Vec<(c_long, Rule)> {
         Rule::when(Test::one_of(resource, &[RLIMIT_CORE as c_int]), rule, Rule::Allow)
     };
     let own_limits = on_core(1, Rule::when_null(2, Rule::Allow, IGNORE));
+    let on_terminals = TERMINAL_IOCTLS.iter().filter(|_| options.exec);
+    let ioctls = Vec::from_iter(IOCTLS.iter().chain(on_terminals).map(|&request| request as c_int));
     let mut rules = vec![
         (SYS_execve, exec.clone()),
         (SYS_execveat, exec),
@@ -66,7 +68,7 @@ fn guarded(options: Options) -> Vec<(c_long, Rule)> {
         (SYS_prlimit64, Rule::when(Test::one_of(0, &[0]), own_limits, Rule::Fail(EPERM))),
         // It would let a guest leave the processors that its caller was given.
         (SYS_sched_setaffinity, Rule::Fail(EPERM)),
-        (SYS_ioctl, only(Test::one_of(1, &IOCTLS.map(|request| request as c_int)), ENOTTY)),
+        (SYS_ioctl, only(Test::one_of(1, &ioctls), ENOTTY)),
         // Cells share some files. With these four, one could signal to another there, so only a
         // gate allows them.
         (SYS_fcntl, Rule::when(owners, Rule::Fail(EPERM), locks)),
@@ -142,6 +144,14 @@ const FCNTLS: &[c_int] = &[
     F_SETOWN_EX, F_GETSIG, F_SETSIG, F_GETPIPE_SZ, F_SETPIPE_SZ,
 ];
 
+/// For the cell's own pseudo-terminals, which are the only terminals that it can reach. None of
+/// these types input, as `TIOCSTI` does, or loads a line discipline.
+#[rustfmt::skip]
+const TERMINAL_IOCTLS: &[c_ulong] = &[
+    TCGETS, TCSETS, TCSETSW, TCSETSF, TCGETS2, TCSETS2, TCSETSW2, TCSETSF2, TCFLSH, TCSBRK, TCXONC,
+    TIOCGWINSZ, TIOCSWINSZ, TIOCSCTTY, TIOCNOTTY, TIOCGPGRP, TIOCSPGRP, TIOCGSID, TIOCGPTN,
+    TIOCSPTLCK, TIOCGPTPEER, TIOCPKT, TIOCOUTQ,
+];
 const PRCTLS: &[c_int] = &[
     PR_SET_NAME,
     PR_GET_NAME,
@@ -163,8 +173,12 @@ fn socket(options: Options) -> Rule {
         allow_if(Test::one_of(2, &[0, IPPROTO_TCP, IPPROTO_UDP])),
         refuse.clone(),
     );
-    let unix =
-        if options.unix_sockets { allow_if(Test::one_of(0, &[AF_UNIX])) } else { refuse.clone() };
+    let unix = allow_if(Test::one_of(0, &[AF_UNIX]));
+    let unix = match options.unix_sockets {
+        true => unix,
+        false if options.brokers_unix_sockets() => Rule::when(is_connected(), unix, refuse.clone()),
+        false => refuse.clone(),
+    };
     let other = Rule::when(
         Test::one_of(0, &[AF_NETLINK]),
         allow_if(Test::one_of(2, &[NETLINK_ROUTE])),
@@ -173,14 +187,17 @@ fn socket(options: Options) -> Rule {
     Rule::when(Test::one_of(0, &[AF_INET, AF_INET6]), internet, other)
 }
 
-/// One of a pair of datagram sockets can still send to any path.
+/// Unlike these types, a datagram socket can send to any path, even if it is one of a pair.
+fn is_connected() -> Test {
+    Test::masked(1, SOCKET_TYPE, &[SOCK_STREAM, SOCK_SEQPACKET])
+}
+
 fn socket_pair(options: Options) -> Rule {
     let refuse = Rule::Fail(EAFNOSUPPORT);
-    let connected = Test::masked(1, SOCKET_TYPE, &[SOCK_STREAM, SOCK_SEQPACKET]);
     let unix = if options.unix_sockets {
         Rule::Allow
     } else {
-        Rule::when(connected, Rule::Allow, refuse.clone())
+        Rule::when(is_connected(), Rule::Allow, refuse.clone())
     };
     Rule::when(Test::one_of(0, &[AF_UNIX]), unix, refuse)
 }

@@ -1,13 +1,15 @@
-//! Hands a compiled filter to the kernel. Nothing here allocates.
+//! Hands a compiled filter to the kernel.
 
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
 
 use libc::*;
 
+use super::bpf::{self, Rule};
 use crate::sys;
 
 /// Applies a filter to every thread of this process, and gives its listener if it `notifies`.
+/// It does not allocate.
 pub fn install(filter: &[u8], notifies: bool) -> io::Result<Option<OwnedFd>> {
     let all_threads = SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH;
     // Once the gate has begun to act on a call, a signal must not make the guest repeat it.
@@ -20,6 +22,20 @@ pub fn install(filter: &[u8], notifies: bool) -> io::Result<Option<OwnedFd>> {
 /// Applies a filter to the calling thread, and to those that it starts.
 pub fn install_on_thread(filter: &[u8]) -> io::Result<()> {
     load(filter, 0).map(drop)
+}
+
+/// Fails if another supervisor already has this process's notifications: the kernel allows one.
+pub fn try_listening() -> io::Result<()> {
+    let filter = bpf::compile(Default::default(), Rule::Allow);
+    let attempt = move || {
+        rustix::thread::set_no_new_privs(true)?;
+        let listener = load(&filter, SECCOMP_FILTER_FLAG_NEW_LISTENER)?;
+        // SAFETY: with that flag the result is a new descriptor, which nothing else owns.
+        drop(unsafe { OwnedFd::from_raw_fd(listener) });
+        Ok(())
+    };
+    // The filter ends with its thread.
+    std::thread::Builder::new().spawn(attempt)?.join().unwrap_or(Ok(()))
 }
 
 fn load(filter: &[u8], flags: c_ulong) -> io::Result<i32> {

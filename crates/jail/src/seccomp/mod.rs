@@ -14,5 +14,5 @@ pub mod trusted;
 
 pub use bpf::{Rule, Test};
 pub use guest::{FUTEX_COMMAND, SET_LOCK, filter, on_linger, on_shared_wait, on_watch};
-pub use install::install;
+pub use install::{install, try_listening};
 pub use options::Options;

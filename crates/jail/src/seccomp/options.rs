@@ -9,13 +9,18 @@ use crate::{GateMode, Isolation};
 #[derive(Clone, Copy, Default)]
 pub struct Options {
     pub exec: bool,
-    /// Whether other walls keep a Unix socket from reaching the host's.
+    /// Whether Landlock keeps a Unix socket from reaching the host's.
     pub unix_sockets: bool,
     pub gate: GateMode,
     pub isolation: Isolation,
 }
 
 impl Options {
+    /// As [`landlock::brokers_unix_sockets`](crate::landlock::brokers_unix_sockets).
+    pub fn brokers_unix_sockets(self) -> bool {
+        self.gate.brokers && self.isolation == Isolation::Namespaces && !self.unix_sockets
+    }
+
     /// Whether the broker takes the place of namespaces. A warm-up has no broker.
     pub fn emulates_namespaces(self) -> bool {
         self.isolation == Isolation::Landlock && self.gate.notifies

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::resolve::HostPaths;
 use super::{
-    Area, CODE, Node, OWN_TMP, TMP, View, WORK, is_private_under_root, is_reserved, loader,
+    Area, CODE, Content, Node, OWN_TMP, TMP, View, WORK, is_private_under_root, is_reserved, loader,
 };
 use crate::{Error, Identity, Plan, Rights, Step, home};
 
@@ -37,8 +37,10 @@ const LINKS: [(&str, &str); 4] = [
 ];
 const FILES: [(&str, &str); 1] = [("/etc/hosts", "127.0.0.1 localhost skep\n::1 localhost\n")];
 const COPIED: [&str; 2] = ["/sys/devices/system/cpu/online", "/sys/devices/system/cpu/possible"];
-const NEEDED: [&str; 4] =
-    ["/etc/ld.so.cache", "/etc/localtime", "/etc/timezone", "/usr/lib/locale/C.utf8"];
+const NEEDED: [&str; 3] = ["/etc/localtime", "/etc/timezone", "/usr/lib/locale/C.utf8"];
+/// `ldconfig` replaces it whenever any package is installed, so it is found anew for each cell.
+const LOADER_CACHE: &str = "/etc/ld.so.cache";
+
 impl ResolvedBase {
     pub fn new(base: &Base) -> Self {
         let mut needed = HostPaths::default();
@@ -68,6 +70,7 @@ impl ResolvedBase {
     pub fn view(&self, plan: &Plan, home: Option<&Path>) -> Result<View, Error> {
         let (mut needed, mut granted) = (self.needed.clone(), HostPaths::default());
         let (mut protected, mut hidden) = (self.protected.clone(), HostPaths::default());
+        needed.add_present([Path::new(LOADER_CACHE)], Rights::READ);
         protected.add_present(plan.protected.iter().map(AsRef::as_ref), Rights::READ);
         if plan.grants_host_tmp() {
             // It must exist in order to be hidden. If it cannot be made, it holds no cell.
@@ -76,11 +79,11 @@ impl ResolvedBase {
         hidden.add_present(plan.hidden.iter().map(AsRef::as_ref), Rights::READ);
         for grant in plan.grants.iter().filter(|grant| grant.identity.is_some()) {
             let path = granted.add_grant(grant)?;
-            // A cell that learns has everything, and must tell what was used from what it was given.
+            // A cell that learns has everything, and must not confuse what a program uses with what it brings.
             for (path, rights) in
                 loader::needs(&path, grant.rights).into_iter().filter(|_| !plan.gate.learns)
             {
-                // Whoever wrote the program chose these names.
+                // The program's author chose these names, so they open nothing hidden or private.
                 if let Ok((path, identity)) = needed.resolve(&path)
                     && hidden.above(&path).is_none()
                     && !is_private_under_root(&path)
@@ -115,7 +118,10 @@ impl ResolvedBase {
         let links = needed.links.into_iter().chain(granted.links.clone());
         let links = links.chain([("/etc/mtab".into(), "/proc/mounts".into())]);
         let links = links.map(|(path, target)| (path, Node::Link(target)));
-        let files = self.files.iter().map(|(path, text)| (path.clone(), Node::File(text.clone())));
+        let files = self
+            .files
+            .iter()
+            .map(|(path, text)| (path.clone(), Node::File(Content::Bytes(text.clone()))));
         for (path, node) in links.chain(files) {
             if !matches!(view.covering(&path), Some((_, Node::Host { .. } | Node::Pinned))) {
                 view.nodes.entry(path).or_insert(node);
@@ -128,7 +134,10 @@ impl ResolvedBase {
                 view.nodes.insert(folder.clone(), Node::Blank { is_directory: true });
             }
         }
-        view.add_name_service(plan, &granted.paths);
+        view.add_name_service(plan, &granted);
+        if view.may_exec() {
+            view.add_machine(plan, &granted);
+        }
         home.into_iter().for_each(|home| view.add_home(plan, home));
         view.seal_mount_points();
         Ok(view)
@@ -248,28 +257,6 @@ impl View {
             }
         }
         Ok(())
-    }
-
-    /// Sends look-ups to the gate, also where `/etc` is granted, unless these very files are.
-    fn add_name_service(&mut self, plan: &Plan, granted: &BTreeMap<PathBuf, (Rights, Identity)>) {
-        let is_the_hosts = |view: &Self, path: &str| {
-            matches!(view.covering(path.as_ref()), Some((_, Node::Host { .. })))
-        };
-        // The gate must hear a name in order to know its address, so the host's own list comes last.
-        let hosts = if is_the_hosts(self, "/etc/hosts") { "dns files" } else { "files dns" };
-        // DNS knows no users. With it the C library opens no file, and so is refused none.
-        let users =
-            if is_the_hosts(self, "/etc/passwd") && !plan.gate.learns { "files" } else { "dns" };
-        let services = format!("hosts: {hosts}\npasswd: {users}\ngroup: {users}\n");
-        for (path, text) in [
-            ("/etc/nsswitch.conf", services),
-            ("/etc/resolv.conf", "nameserver 127.0.0.1\n".into()),
-        ] {
-            let has_place = !is_the_hosts(self, path) || Path::new(path).symlink_metadata().is_ok();
-            if has_place && !granted.contains_key(Path::new(path)) {
-                self.nodes.entry(path.into()).or_insert(Node::File(text.into()));
-            }
-        }
     }
 
     /// Makes the folders that only lead to a mount read-only. In a private directory they would

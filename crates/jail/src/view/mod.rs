@@ -3,6 +3,7 @@
 mod compose;
 mod id_map;
 pub mod loader;
+mod machine;
 pub mod mount;
 mod nodes;
 mod resolve;
@@ -10,5 +11,6 @@ mod unmounted;
 
 pub use compose::{Base, ResolvedBase};
 pub use id_map::{is_private_under_root, lends_owner};
-pub use nodes::{Area, CODE, Node, OWN_TMP, TMP, View, WORK};
+pub use machine::ENVIRONMENT;
+pub use nodes::{Area, CODE, Content, HOME, Node, OWN_TMP, TMP, View, WORK};
 pub use resolve::is_reserved;

@@ -39,6 +39,8 @@ pub enum Owner {
 }
 
 const SEALED: u64 = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC;
+/// Each costs the kernel a buffer, and all cells share the host's `kernel.pty.max`.
+const MOST_TERMINALS: &str = "16";
 /// A file costs the kernel memory even when it is empty, so each counts as a block of `--disk`.
 pub const BYTES_PER_FILE: u64 = 4096;
 
@@ -156,6 +158,9 @@ impl<'v> Builder<'v> {
             }
             Node::Code => (bind(&self.stage, "code", SEALED), true),
             Node::Proc => (self.proc.try_clone(), true),
+            Node::Terminals => {
+                (file_system("devpts", &[("ptmxmode", "0666"), ("max", MOST_TERMINALS)]), true)
+            }
             Node::Link(target) => {
                 let made =
                     self.parent(inside).and_then(|(at, name)| Ok(fs::symlinkat(target, at, name)?));
@@ -172,7 +177,7 @@ impl<'v> Builder<'v> {
                     .step_on("write", path.display())?;
                 (
                     std::fs::File::from(file)
-                        .write_all(content)
+                        .write_all(&content.bytes(self.id))
                         .and_then(|()| bind(&self.stage, &name, SEALED)),
                     false,
                 )
@@ -279,7 +284,8 @@ fn file_system(kind: &str, options: &[(&str, &str)]) -> io::Result<OwnedFd> {
         mount::fsconfig_set_string(&context, *key, *value)?;
     }
     mount::fsconfig_create(&context)?;
-    let attributes = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
+    let mut attributes = MountAttrFlags::MOUNT_ATTR_NOSUID;
+    attributes.set(MountAttrFlags::MOUNT_ATTR_NODEV, kind != "devpts");
     Ok(mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?)
 }
 

@@ -1,10 +1,12 @@
 //! The files of a cell, as a map from paths to nodes.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
+use rustix::process::{getegid, geteuid};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Identity, Isolation, Rights};
@@ -17,6 +19,9 @@ pub const WORK: &str = "/skep/work";
 pub const TMP: &str = "/tmp";
 /// The private temporary directory when the host's is granted.
 pub const OWN_TMP: &str = "/skep/tmp";
+
+/// The guest's private home, in a cell that may start programs.
+pub const HOME: &str = "/skep/home";
 
 /// Everything that exists in a cell. Paths are canonical, and a host path keeps its name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,7 +62,35 @@ pub enum Node {
     Code,
     Proc,
     Link(PathBuf),
-    File(Vec<u8>),
+    File(Content),
+    /// The cell's own pseudo-terminals.
+    Terminals,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Content {
+    Bytes(Vec<u8>),
+    /// `/etc/passwd`. It depends on the guest's id, which a view does not.
+    Users,
+    /// `/etc/group`.
+    Groups,
+}
+
+impl Content {
+    /// `id` is the cell's own user and group id. Without one, the guest has this process's.
+    pub fn bytes(&self, id: Option<u32>) -> Cow<'_, [u8]> {
+        let user = id.unwrap_or_else(|| geteuid().as_raw());
+        let group = id.unwrap_or_else(|| getegid().as_raw());
+        let text = match self {
+            Self::Bytes(bytes) => return bytes.into(),
+            Self::Users => format!(
+                "guest:x:{user}:{group}:guest:{HOME}:/bin/sh\n\
+                 root:x:0:0:root:/:/bin/false\nnobody:x:65534:65534:nobody:/:/bin/false\n"
+            ),
+            Self::Groups => format!("guest:x:{group}:\nroot:x:0:\nnogroup:x:65534:\n"),
+        };
+        text.into_bytes().into()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,10 +98,11 @@ pub enum Area {
     Work,
     Tmp,
     Shm,
+    Home,
 }
 
 impl Area {
-    pub const ALL: [Self; 3] = [Self::Work, Self::Tmp, Self::Shm];
+    pub const ALL: [Self; 4] = [Self::Work, Self::Tmp, Self::Shm, Self::Home];
 
     /// Its folder's name, beside the others.
     pub fn name(self) -> &'static str {
@@ -76,6 +110,7 @@ impl Area {
             Self::Work => "work",
             Self::Tmp => "tmp",
             Self::Shm => "shm",
+            Self::Home => "home",
         }
     }
 }
