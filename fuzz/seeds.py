@@ -182,15 +182,15 @@ def requests() -> Seeds:
 
 def test_frames() -> Seeds:
     def node(kind: str, name: str, parent: str, method: str) -> str:
-        fields = [name, parent, "SumTest", method, "", name, name, "slow", "2.5", "", "1", ""]
+        fields = [name, parent, "SumTest", method and f"SumTest#{method}()", name, name, "slow"]
         return kind + "\0".join(fields) + "\0"
 
     def run(name: str, verdict: str) -> list[str]:
         return [f"S{name}\0", "Oout", f"F{name}\0{verdict}\0why\0trace\0" + "1000\0"]
 
-    tree = [node("C", "c", "", ""), node("T", "a", "c", "a"), node("C", "f", "c", "f")]
+    tree = [node("C", "c", "", ""), node("T", "a", "c", "adds"), node("C", "f", "c", "f")]
     tree.append(node("T", "secret", "c", "secret"))
-    first = ["P", "Sc\0", *run("a", "passed"), "Sf\0", node("T", "g", "f", ""), *run("g", "x"), "L"]
+    first = ["P", "Sc\0", *run("a", "passed"), "Sf\0", node("T", "g", "f", ""), *run("g", "failed"), "L"]
     frames = [*tree, *first, *tree, "P", *run("f", "skipped"), "E", "P", *run("secret", "passed")]
     return [APART.join(frame.encode() for frame in frames)]
 
@@ -254,7 +254,6 @@ def quoted(*patterns: str) -> Callable[[], Seeds]:
 POLICIES = "crates/policy/tests/**/*.rs", "crates/cli/tests/monitor/*.rs", "docs/[prn]*.md"
 LOG = b'\xef\xbb\xbf@1 p(1)(0x2) r(1,-2) s("a\\"b") # why\n@1 f(1e3) m(r"a*") e();\n@2 s([a])\n'
 EVENTS = b'{"time": 1, "event": "r", "args": [1, 2]}\r\n{"time": 2, "event": "s", "args": ["\\n"]}'
-JAVAC_ERROR = b"tests/SumTest.java:1: error: no\n  int a;\n  ^\n  symbol: a\nSum.java:2: warning: b\n"
 PROTOCOL = b"""{"format": 1, "name": "p", "version": 3, "parts": [{"name": "p", "main": "a.P",
 "companions": [], "capsules": [{"class": "P$A", "return": {"timer": 0.5, "receipt": true}}]}]}"""
 FACTS = b"""skep_format(1); protocol("p", 1); code("%s", 9); valid(1, 99999999999);
@@ -290,9 +289,8 @@ TARGETS: dict[str, tuple[str, Callable[[], Seeds]]] = {
     "event-text": ("skep/src/plugin", fixed(b'a\\x41"\n\xff')),
     "java-source": ("skep/src/grade/source", lambda: files("java/*samples/*.java")),
     "submission": ("skep/src/grade", submissions),
-    "javac-messages": ("skep/src/grade", fixed(JAVAC_ERROR)),
     "test-frames": ("skep/src/grade/junit", test_frames),
-    "grading-manifest": ("skep/src/grade", quoted("docs/grading.md", "crates/skep/**/scheme.rs")),
+    "grading-manifest": ("skep/src/grade", quoted("docs/grading.md", "crates/grade/**/manifest.rs")),
     "compare": ("skep/src/grade/cases", fixed(b"1.0 a\n2e3\n\x1e\xef\xbb\xbf1 a\r\n2000")),
     "batch": ("skep/src/batch", jobs),
     "mesh-frames": ("mesh/src/node", fixed(struct.pack(">IBHIQI2s", 21, 2, 0, 0, 0, 2, b"hi"))),

@@ -36,6 +36,12 @@ pub struct Args {
     /// Starter files, which replace a submission's copies
     #[arg(long, value_name = "DIR")]
     provided: Option<PathBuf>,
+    /// The reference solution, which says which classes students write
+    #[arg(long, value_name = "DIR", requires = "tests", conflicts_with = "cases")]
+    solution: Option<PathBuf>,
+    /// Measure which lines and branches the tests reach, with JaCoCo
+    #[arg(long, requires = "tests", conflicts_with = "cases")]
+    coverage: bool,
     /// Points and hidden tests [default: grading.toml among the tests]
     #[arg(long, value_name = "FILE")]
     manifest: Option<PathBuf>,
@@ -133,7 +139,13 @@ fn grade(args: Args) -> Result<u8, Error> {
     let suite = args.tests.as_deref().or(args.cases.as_deref()).unwrap_or(Path::new(""));
     let results = &args.results;
     let manifest = args.manifest.clone().or_else(|| Manifest::file_in(suite));
-    let own = [&args.provided, &manifest, &args.judging.checker, &args.judging.interactor];
+    let own = [
+        &args.provided,
+        &args.solution,
+        &manifest,
+        &args.judging.checker,
+        &args.judging.interactor,
+    ];
     let own = own.into_iter().chain([&results.junit_xml, &results.gradescope, &results.csv]);
     let own: Vec<_> = own.flatten().map(PathBuf::as_path).chain([suite]).collect();
     let mut submissions = Submission::group(&args.submissions)?;
@@ -158,6 +170,14 @@ fn grade(args: Args) -> Result<u8, Error> {
             .map(Submission::read_files)
             .transpose()?
             .unwrap_or_default(),
+        solution: args
+            .solution
+            .as_deref()
+            .map(Submission::read_files)
+            .transpose()?
+            .unwrap_or_default(),
+        tests_folder: args.tests.clone(),
+        coverage: args.coverage,
         selection: Selection { include, exclude, tags, run_disabled },
         manifest: manifest.as_deref().map(Manifest::read).transpose()?.unwrap_or_default(),
         total_time: args.total_time.unwrap_or(skep_grade::DEFAULT_TOTAL_TIME),

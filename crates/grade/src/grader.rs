@@ -97,6 +97,7 @@ impl Grader {
         };
         if !self.course.options.cold {
             let _ = self.course.skep.warm_as(&self.course.options, role);
+            self.course.commands.warm(&self.course.skep);
         }
     }
 
@@ -104,9 +105,16 @@ impl Grader {
         let (started, course) = (Instant::now(), &self.course);
         let grading = Grading { course, cancel, deadline: started + course.total_time, jobs };
         let mut graded = Graded::new(submission.path, submission.notes);
+        let files = (!course.commands.is_empty()).then(|| submission.files.clone());
         match &self.suite {
             Suite::Junit(suite) => suite.grade(&grading, submission.files, &mut graded),
             Suite::Cases(suite) => suite.grade(&grading, submission.files, &mut graded),
+        }
+        for (test, warm) in
+            files.iter().flat_map(|it| course.commands.run(&course.skep, cancel, it))
+        {
+            graded.tests.push(test);
+            graded.warm &= warm;
         }
         graded.conclude();
         graded.wall_ms = milliseconds(started.elapsed());

@@ -19,13 +19,16 @@ pub mod batch;
 mod build;
 mod cancel;
 mod cases;
+mod commands;
 mod course;
+mod coverage;
 mod files;
 pub mod formats;
 #[cfg(any(feature = "fuzzing", clippy))]
 pub mod fuzz;
 mod grader;
 mod junit;
+mod manifest;
 mod parallel;
 pub mod request;
 mod results;
@@ -35,8 +38,10 @@ mod source;
 
 pub use cancel::Cancel;
 pub use cases::{Case, Comparison, Content, Judge, Validator};
+pub use coverage::{Counter, Coverage, FileCoverage};
 pub use files::{Files, Submission, submissions_in};
 pub use grader::{Grader, warm_all};
+pub use manifest::{MANIFEST, Manifest};
 pub use results::{Graded, GroupResult, Student, Test, Verdict, Visibility};
-pub use scheme::{MANIFEST, Manifest, Selection};
+pub use scheme::Selection;
 pub use settings::{DEFAULT_OUTPUT, DEFAULT_TIME, DEFAULT_TOTAL_TIME, Settings};

@@ -7,6 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use skep_run::{Blame, Denial, Error, Report, Status};
 
+use crate::coverage::Coverage;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Graded {
     pub path: String,
@@ -41,6 +43,9 @@ pub struct Graded {
     /// The largest of the tests'.
     #[serde(default)]
     pub peak_memory_bytes: u64,
+    /// What the tests reached, if that was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
     /// A contest's one verdict, such as `AC`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdict: Option<String>,
@@ -168,6 +173,7 @@ impl Graded {
         self.tests.iter_mut().for_each(|test| test.diagnosis = None);
         if self.tests.len() < all {
             self.notes.push("hidden tests are not shown, and are not in this score".into());
+            self.coverage = None;
             self.wall_ms = self.tests.iter().fold(0.0, |sum, test| sum + test.wall_ms);
         }
         if self.status == Verdict::Failed {
@@ -195,6 +201,7 @@ impl Graded {
             wall_ms: 0.0,
             cpu_ms: 0.0,
             peak_memory_bytes: 0,
+            coverage: None,
             verdict: None,
             groups: Vec::new(),
             fixed_score: None,
@@ -350,8 +357,6 @@ impl From<&Report> for Outcome {
                 Self::new(Verdict::Ended(Status::Exit), message)
             }
             (Blame::Guest, status, message) => {
-                // The advice to raise a limit is not for a student.
-                let message = message.unwrap_or_default().split("\nraise it").next();
                 let message = message.unwrap_or_default().replacen("the guest", "the test", 1);
                 Self::new(Verdict::Ended(status), message)
             }

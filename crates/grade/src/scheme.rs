@@ -1,17 +1,10 @@
 //! Which tests are run, what each is worth, and who may see it.
 
-use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Deserializer};
-use skep_policy::PolicyError;
-use wildmatch::WildMatch;
-
-use super::{Files, Test, Visibility};
 use skep_run::Error;
+use skep_text::glob;
 
-/// The manifest's name in a folder of tests or cases.
-pub const MANIFEST: &str = "grading.toml";
-const VERSION: u32 = 1;
+use crate::manifest::{Entry, Manifest};
+use crate::results::Test;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -24,100 +17,26 @@ pub struct Selection {
     pub run_disabled: bool,
 }
 
-/// Points and visibility, which win over those in annotations.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Manifest {
-    version: Option<u32>,
-    #[serde(default, alias = "tests", alias = "case")]
-    test: Vec<Entry>,
-    #[serde(skip)]
-    is_given: bool,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Entry {
-    #[serde(rename = "match", alias = "name")]
-    pattern: Option<String>,
-    tag: Option<String>,
-    #[serde(default, deserialize_with = "points")]
-    points: Option<f64>,
-    hidden: Option<bool>,
-    visibility: Option<Visibility>,
-}
-
-pub(super) struct Scheme {
+#[derive(Default)]
+pub(crate) struct Scheme {
     pub selection: Selection,
     pub manifest: Manifest,
 }
 
-impl Manifest {
-    pub fn read(path: &Path) -> Result<Self, Error> {
-        let text = std::fs::read_to_string(path).map_err(Error::reading(path))?;
-        Self::parse(&path.to_string_lossy(), &text)
-    }
-
-    /// `name` serves in messages.
-    pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
-        let manifest: Self = toml::from_str(text).map_err(|error| {
-            Error::Usage(PolicyError::of_toml(name.as_ref(), text, &error).to_string())
-        })?;
-        let name = name.escape_debug();
-        let refuse = |problem: String| Err(Error::Usage(format!("{name}: {problem}")));
-        if let Some(version) = manifest.version.filter(|&version| version != VERSION) {
-            return refuse(format!("this skep reads version {VERSION}, not {version}"));
-        }
-        for (number, entry) in (1..).zip(&manifest.test) {
-            if entry.pattern.is_none() && entry.tag.is_none() {
-                return refuse(format!("[[test]] number {number} needs `match` or `tag`"));
-            } else if entry.hidden.is_some() && entry.visibility.is_some() {
-                return refuse(format!("[[test]] number {number} has `hidden` and `visibility`"));
-            }
-        }
-        Ok(Self { is_given: true, ..manifest })
-    }
-
-    /// The manifest's file directly in a folder, whatever the case of its name.
-    pub fn file_in(folder: &Path) -> Option<PathBuf> {
-        let entries = folder.read_dir().ok()?.flatten();
-        let named = entries.filter(|entry| entry.file_name().eq_ignore_ascii_case(MANIFEST));
-        named.map(|entry| entry.path()).max()
-    }
-
-    /// Takes every manifest out of the tests' files, so that none reaches a cell. Unless this one
-    /// was given, the outermost of them takes its place.
-    pub(super) fn take_from(&mut self, files: &mut Files) -> Result<(), Error> {
-        let is_manifest = |(path, _): &mut (String, _)| {
-            path.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(MANIFEST))
-        };
-        let outermost = files.extract_if(.., is_manifest).min_by_key(|(path, _)| path.len());
-        if let Some((path, bytes)) = outermost.filter(|_| !self.is_given) {
-            let not_text = |_| Error::Usage(format!("{path:?} is not UTF-8; save it as UTF-8"));
-            *self = Self::parse(&path, str::from_utf8(&bytes).map_err(not_text)?)?;
-        }
-        Ok(())
-    }
-}
-
-impl Entry {
-    fn covers(&self, test: &Test) -> bool {
-        self.pattern.as_ref().is_none_or(|pattern| matches(pattern, test))
-            && self.tag.as_ref().is_none_or(|tag| test.tags.contains(tag))
-    }
-}
-
 impl Scheme {
-    /// Gives a test method or a case its points and visibility, and says whether it is to run.
+    /// Gives a test method or a case what the manifest says of it, and says whether it is to run.
     pub fn apply(&self, test: &mut Test) -> bool {
-        for entry in &self.manifest.test {
-            if entry.covers(test) {
-                let hidden = entry
-                    .hidden
-                    .map(|is| if is { Visibility::Hidden } else { Visibility::Visible });
-                test.visibility = entry.visibility.or(hidden).unwrap_or(test.visibility);
-                test.max_score = entry.points.unwrap_or(test.max_score);
-            }
+        let mut is_extra = false;
+        for entry in self.entries_for(test) {
+            test.visibility = entry.visibility.unwrap_or(test.visibility);
+            test.max_score = entry.points.unwrap_or(test.max_score);
+            test.title = entry.title.clone().or(test.title.take());
+            test.group = entry.group.clone().or(test.group.take());
+            test.time_limit = entry.time.or(test.time_limit);
+            is_extra = entry.extra_credit.unwrap_or(is_extra);
+        }
+        if is_extra {
+            test.extra_credit = std::mem::take(&mut test.max_score);
         }
         let Selection { include, exclude, tags, .. } = &self.selection;
         let has = |tag: &str| test.tags.iter().any(|own| own == tag);
@@ -128,21 +47,24 @@ impl Scheme {
             && !tags.iter().filter_map(|tag| tag.strip_prefix('!')).any(has)
     }
 
-    pub fn hides_by_tag(&self) -> bool {
-        self.manifest.test.iter().any(|entry| {
-            let is_hidden = entry.visibility.is_some_and(|it| it != Visibility::Visible);
-            entry.tag.is_some() && (is_hidden || entry.hidden == Some(true))
-        })
+    /// The manifest's entries that speak of a test, in their order.
+    pub fn entries_for(&self, test: &Test) -> Vec<&Entry> {
+        self.manifest.test.iter().filter(|entry| covers(entry, test)).collect()
     }
 
     /// A misspelt entry would show what it was meant to hide. `all` includes those not selected.
     pub fn check<'t>(&self, all: impl Iterator<Item = &'t Test> + Clone) -> Result<(), Error> {
-        let unused = |entry: &&Entry| !all.clone().any(|test| entry.covers(test));
+        let unused = |entry: &&Entry| !all.clone().any(|test| covers(entry, test));
         self.manifest.test.iter().find(unused).map_or(Ok(()), |entry| {
             let named = entry.pattern.as_ref().or(entry.tag.as_ref()).map_or("", |name| name);
             Err(Error::Usage(format!("the manifest's entry {named:?} matches no test")))
         })
     }
+}
+
+fn covers(entry: &Entry, test: &Test) -> bool {
+    entry.pattern.as_ref().is_none_or(|pattern| matches(pattern, test))
+        && entry.tag.as_ref().is_none_or(|tag| test.tags.contains(tag))
 }
 
 /// Whether the pattern matches some run of the name's parts: a package, a class, `Class.method`.
@@ -152,16 +74,11 @@ fn matches(pattern: &str, test: &Test) -> bool {
         name.replace("::", ".").replace(['#', '$', '/'], ".").trim_matches('.').to_owned()
     };
     let (pattern, name) = (dotted(pattern), dotted(&test.name));
-    let fits = |before, after| WildMatch::new(&[before, &*pattern, after].concat()).matches(&name);
+    let fits = |before, after| {
+        glob::matches([before, &*pattern, after].concat().as_bytes(), name.as_bytes())
+    };
     let ends = |before| ["", ".*", "[*"].into_iter().any(|after| fits(before, after));
     !pattern.is_empty() && (ends("") || ends("*."))
-}
-
-fn points<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
-    match f64::deserialize(from)? {
-        points @ 0.0..=1e9 => Ok(Some(points)),
-        _ => Err(serde::de::Error::custom("points must be a number from 0 to 1e9")),
-    }
 }
 
 #[cfg(test)]
@@ -171,22 +88,12 @@ mod tests {
     #[test]
     fn a_pattern_matches_whole_parts_of_a_name() {
         let test = Test::new("a.b.SumTest$Big.adds(int)[2]".into(), String::new());
-        for pattern in ["a", "SumTest", "Big#adds", "adds()", "*Test", "a.*.add?", "SumTest$Big"] {
+        for pattern in ["a", "SumTest", "Big#adds", "adds()", "*Test", "a.*.add*", "SumTest$Big"] {
             assert!(matches(pattern, &test), "{pattern}");
         }
         for pattern in ["Sum", "add", "SumTest.adds", "int", ""] {
             assert!(!matches(pattern, &test), "{pattern}");
         }
-    }
-
-    #[test]
-    fn a_bad_manifest_names_its_line() {
-        let error = |text| Manifest::parse("m", text).unwrap_err().to_string();
-        assert!(error("[[test]]\nmatch = 'a'\nhiden = true").starts_with("m:3: unknown field"));
-        assert!(error("[[test]]\nmatch = 'a'\npoints = -1").starts_with("m:3: points"));
-        assert!(error("[[test]]\nmatch = “a”").ends_with("this line has curly quotes"));
-        assert!(error("[[test]]\npoints = 1").contains("needs `match`"));
-        assert!(Manifest::parse("m", "\u{feff}[[test]]\r\nmatch = 'a'\r\npoints = 2\r\n").is_ok());
     }
 
     #[test]

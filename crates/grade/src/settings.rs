@@ -1,11 +1,13 @@
 //! What a course may choose about its grading.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use skep_run::Options;
 
 use crate::files::Files;
-use crate::scheme::{Manifest, Selection};
+use crate::manifest::Manifest;
+use crate::scheme::Selection;
 
 /// Each test's, unless the options have a time limit.
 pub const DEFAULT_TIME: Duration = Duration::from_secs(10);
@@ -19,6 +21,13 @@ pub struct Settings {
     pub options: Options,
     /// The course's starter files, which take the place of a submission's copies.
     pub provided: Files,
+    /// For JUnit: the reference solution, which says what a student owes.
+    pub solution: Files,
+    /// For JUnit: where the tests were read from. They may name their fixtures by paths that begin
+    /// with its name, and a manifest among them may start programs and raise limits.
+    pub tests_folder: Option<PathBuf>,
+    /// For JUnit: measure which lines and branches the tests reach.
+    pub coverage: bool,
     pub selection: Selection,
     pub manifest: Manifest,
     /// After this long, a submission's remaining tests are not run.
@@ -34,6 +43,9 @@ impl Default for Settings {
         Self {
             options: Options::default(),
             provided: Files::new(),
+            solution: Files::new(),
+            tests_folder: None,
+            coverage: false,
             selection: Selection::default(),
             manifest: Manifest::default(),
             total_time: DEFAULT_TOTAL_TIME,

@@ -44,7 +44,6 @@ pub const ALL: &[Target] = &[
     ("event-text", skep_plugin::fuzz::spelling),
     ("java-source", grade::source),
     ("submission", grade::submission),
-    ("javac-messages", |input| skep_grade::fuzz::compiler_messages(&text(input))),
     ("test-frames", |input| skep_grade::fuzz::test_frames(parts(input))),
     ("grading-manifest", grade::manifest),
     ("compare", grade::compare),

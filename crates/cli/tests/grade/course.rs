@@ -120,12 +120,10 @@ fn a_compile_error_fails_only_the_classes_that_depend_on_it() {
         format!("{JUPITER} class Api {{ @Test void lacks() {{ Sum.minus(\"secret\"); }} }}"),
     );
     place.write("sub/Stack.java", "class Stack<T> { int size() { return mine } }");
-    place.write("sub/Latin.java", b"class Latin { char c = '\xe9'; }");
     grade(&place, WARM, &[], GRADE)
         .is(1, "Api.lacks=compile-error Heir.makes=compile-error StackTest.makes=compile-error SumTest.adds=passed")
         .says("Stack.java:1: error: ';' expected")
         .says("return mine")
-        .says("Latin.java:1: error: this file is not UTF-8")
         .says("method minus(String)")
         .hides("secret");
 }
@@ -235,7 +233,7 @@ fn leftovers_of_a_students_own_testing_cost_no_point() {
         .write("sub/AllTests.java", "class AllTests { MyTest one; }");
     grade(&place, WARM, &[], GRADE).is(0, "SumTest.adds=passed").says("Helper.java");
     place.write("sub/Test.java", "class Test { broken }");
-    grade(&place, WARM, &[], GRADE).is(1, "SumTest.adds=passed");
+    grade(&place, WARM, &[], GRADE).is(0, "SumTest.adds=passed");
     // What the tests lead to is still judged.
     place.write("sub/src/main/java/Sum.java", SUM.replace("{ static", "{ Helper helper; static"));
     grade(&place, WARM, &[], GRADE).is(1, "SumTest.adds=rejected");
@@ -266,10 +264,14 @@ fn a_compile_error_changes_neither_points_nor_what_is_hidden() {
             "[[test]]\ntag = 'secret'\nhidden = true\n[[test]]\ntag = 'Late'\nhidden = true",
         );
     let view = format!("--student-view {GRADE}");
-    grade(&place, WARM, &[], &view).is(0, "SumTest.half=passed").scores(0.5, 0.5);
+    grade(&place, WARM, &[], &view)
+        .is(0, "SumTest.half=passed SumTest.unseen=skipped")
+        .scores(0.5, 0.5);
     place.write("sub/Sum.java", "class Sum { broken }");
-    grade(&place, WARM, &[], &view).is(1, "SumTest.half=compile-error").scores(0.0, 0.5);
-    grade(&place, WARM, &[], GRADE).scores(0.0, 4.5);
+    grade(&place, WARM, &[], &view)
+        .is(1, "SumTest.half=compile-error SumTest.unseen=skipped")
+        .scores(0.0, 0.5);
+    grade(&place, WARM, &[], GRADE).scores(3.0, 4.5);
 }
 
 #[test]

@@ -27,10 +27,10 @@ fn the_channel_is_out_of_reach() {
         type.getMethod("send", byte[].class).invoke(type.getField("ROLE").get(null), frame);
         return 0;"#;
     attempt(&place, &["--allow", "reflection"], forge).is(0, "SumTest.adds=passed");
-    attempt(&place, &[], forge).is(1, "SumTest.adds=failed").says("may not call");
-    // A method reference has no call to guard.
-    let by_reference = "interface Call { Object on(Method m, Object o, Object[] a) throws Exception; } Call call = Method::invoke; return 3;";
-    attempt(&place, &[], by_reference).is(1, "SumTest.adds=rejected");
+    attempt(&place, &[], forge).is(1, "SumTest.adds=failed").says("may not");
+    let by_reference = "interface Call { Object on(Method m, Object o, Object[] a) throws Exception; } Call call = Method::invoke;
+        call.on(System.class.getMethod(\"gc\"), null, null); return 3;";
+    attempt(&place, &[], by_reference).is(1, "SumTest.adds=failed").says("may not");
 }
 
 #[test]
@@ -99,14 +99,19 @@ fn a_submission_shadows_nothing() {
     place.write("sub/junit-platform.properties", "junit.jupiter.testinstance.lifecycle.default=per_class\njunit.platform.execution.dryRun.enabled=true");
     attempt(&place, &[], "return 0;")
         .is(1, "SumTest.adds=failed")
-        .says("would hide org.junit.jupiter.api.Assertions");
+        .says("means org.junit.jupiter.api.Assertions");
     place.write("sub/Mine.java", "class M\\u0061th { static int abs(int n) { return 0; } }");
     attempt(&place, &["--allow", "java.lang.Math"], "return 0;").is(0, "SumTest.adds=passed");
-    attempt(&place, &[], "return 0;")
-        .is(1, "SumTest.adds=rejected")
-        .says("would hide java.lang.Math");
+    attempt(&place, &[], "return 0;").is(1, "SumTest.adds=failed").says("means java.lang.Math");
     place.write("sub/Mine.java", "package org.junit.jupiter.api; class Mole {}");
-    attempt(&place, &[], "return 0;").is(1, "SumTest.adds=rejected");
+    attempt(&place, &[], "return 0;").is(1, "SumTest.adds=failed").says("belongs to");
+    // An overload that fits better than JUnit's.
+    let test = "import static org.junit.Assert.*; public class SumTest extends Sum {
+        @org.junit.Test public void adds() throws Exception { assertEquals(3, of(1, 2)); } }";
+    place.write("tests/SumTest.java", test);
+    attempt(&place, &[], "return 0; } static void assertEquals(int a, int b) {")
+        .is(1, "SumTest.adds=rejected")
+        .says("assertEquals in");
 }
 
 #[test]

@@ -1,5 +1,11 @@
 //! What JUnit can express, and tests that do not end by themselves.
 
+mod beginners;
+mod blame;
+mod listing;
+mod marks;
+mod secrets;
+
 use crate::support::{COLD, CONTAINED, JDKS, WARM};
 use crate::{JUPITER, grade, with_test};
 
@@ -38,7 +44,7 @@ fn runs_every_kind_of_test_on_every_jdk() {
             SumTest.assumes=skipped SumTest.each(int)[1]=passed SumTest.each(int)[2]=failed SumTest.fails=failed
             SumTest.made[1]=passed SumTest.waits=skipped old.Checks.odd[0]=passed old.Checks.odd[1]=failed",
         );
-        graded.scores(5.0, 10.0);
+        graded.scores(5.0, 9.0);
         assert_eq!(graded.submission(0)["warm"], way.warm, "{way:?}");
         assert_eq!(graded.test("SumTest.adds")["output"], "hello\n");
         assert_eq!(graded.test("SumTest.fails")["message"], "expected: <4> but was: <3>");

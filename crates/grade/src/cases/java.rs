@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use skep_run::{Code, Error, Job, Part, Target};
 
-use crate::build::{self, Project};
+use crate::build::program;
 use crate::course::Grading;
 use crate::files::{Files, has_extension};
 use crate::results::Graded;
+use crate::source::project::{self, Project};
 
 /// The job that each case fills in.
 pub fn job(
@@ -17,47 +18,57 @@ pub fn job(
     graded: &mut Graded,
 ) -> Result<Job, Error> {
     let course = grading.course;
-    let mut own = Project::new(files);
-    own.leave_out(&mut graded.notes, |unit| unit.is_own_test().then(|| build::OWN_TEST.into()));
-    own.defer_to(&[&course.provided], &mut graded.notes);
-    let mut driver = None;
-    let (code, stem) = match &own.resources[..] {
+    let own = Project::new(files, &course.options)?;
+    let (code, files, stem, driver) = match &own.resources[..] {
         [(name, bytes)] if own.units.is_empty() && has_extension(name, "jar") => {
-            (Part::Jar { name: name.clone(), bytes: bytes.clone() }, None)
+            let files = project::merge(own.work_files().chain(course.provided.work_files()));
+            (Part::Jar { name: name.clone(), bytes: bytes.clone() }, files, None, None)
         }
         _ if own.units.is_empty() => {
             return Err(Error::Compile("error: the submission has no Java source\n".into()));
         }
         _ => {
-            let built = build::build(grading, &own.units, &[])?;
-            if let Some(errors) = built.errors.into_iter().flatten().next() {
-                return Err(Error::Compile(if built.own_errors.is_empty() {
-                    errors
-                } else {
-                    built.own_errors
-                }));
-            }
-            graded.warm = built.warm;
-            let provided = Part::Files(built.classes[own.units.len()..].concat());
-            driver = Code { parts: vec![provided] }.find_main_class(None).ok();
-            let classes = built.classes.into_iter().flatten();
-            let files = build::last_of_each(
-                own.class_path().chain(course.provided.class_path()).chain(classes),
-            );
-            let is_alone = own.units.len() + course.provided.units.len() == 1;
-            (Part::Files(files), is_alone.then(|| own.units[0].stem()))
+            let built = program::build(
+                grading.javac(),
+                own,
+                &course.provided,
+                main_class,
+                &mut graded.notes,
+            )?;
+            graded.warm &= built.warm;
+            let driver =
+                Code { parts: vec![Part::Files(built.provided)] }.find_main_class(None).ok();
+            (Part::Files(built.class_path), built.work_files, built.stem, driver)
         }
     };
     let code = Code { parts: vec![code] };
+    let (mut driver, mut provided) = (driver, Vec::new());
+    if let [Part::Jar { .. }] = code.parts[..] {
+        let mut classes: Files = course.provided.class_path().collect();
+        let sources: Vec<_> =
+            course.provided.units.iter().map(|unit| unit.source.clone()).collect();
+        if !sources.is_empty() {
+            let compile =
+                |control: &_| course.skep.compile(&sources, &code, &course.options, control);
+            let compiled = grading.cancel.with_control(compile)?;
+            graded.warm &= compiled.warm;
+            classes.extend(compiled.classes);
+        }
+        provided.extend((!classes.is_empty()).then_some(Part::Files(classes)));
+        driver = Code { parts: provided.clone() }.find_main_class(None).ok();
+    }
     let main_class = match main_class {
         Some(name) => Some(name.into()),
-        None if code.manifest_main_class().is_some() => None,
+        None if code.manifest_main_class().is_some() => {
+            code.manifest_main_class().filter(|_| !provided.is_empty())
+        }
         // Of several main methods, the course's is the one that is meant.
         None => Some(
-            code.find_main_class(stem)
+            code.find_main_class(stem.as_deref())
                 .or_else(|error| driver.ok_or_else(|| Error::Rejected(error.to_string())))?,
         ),
     };
-    let (files, options) = (build::work_files(&[&own, &course.provided]), course.options.clone());
-    Ok(Job { main_class, files, options, ..Job::new(Target::Code(Arc::new(code))) })
+    let files = files.into_iter().map(|(path, bytes)| (path.into(), bytes)).collect();
+    let options = course.options.clone();
+    Ok(Job { main_class, files, options, provided, ..Job::new(Target::Code(Arc::new(code))) })
 }

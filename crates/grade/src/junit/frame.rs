@@ -4,84 +4,126 @@
 
 use skep_run::Limit;
 
-use super::tree::Tree;
+pub const MAX_BYTES: usize = 4 << 20;
 
-/// What the supervisor is to do about a frame.
-pub enum Heard {
-    Noted,
-    /// A test has started or finished, so what comes next gets time of its own.
-    NewPhase,
-    /// The cell waits for these ids of what it must not run.
-    Plan(String),
-    End(Parting),
-}
-
-/// How the conversation with a cell ended.
-pub enum Parting {
+pub enum Frame<'f> {
+    /// JUnit has found or made a node of its tree.
+    Node(Node<'f>),
+    /// The cell waits to be told what not to run.
+    Plan,
+    Started(&'f str),
+    Finished(Finish<'f>),
+    Printed(&'f [u8]),
+    /// A stub was called, in place of code that had this problem.
+    Stub(usize),
+    Probes {
+        class: &'f str,
+        id: &'f str,
+        reached: &'f str,
+    },
+    /// The coverage of one source file.
+    Coverage {
+        path: &'f str,
+        figures: &'f str,
+    },
     /// It ran all that it was to, or it asks for a fresh cell.
     Done,
     Over(Limit),
     /// JUnit itself threw.
-    Threw(String),
-    /// The report says why.
-    Closed,
-    Nonsense,
+    Threw {
+        is_guests: bool,
+        message: &'f str,
+    },
 }
 
-pub fn hear(tree: &mut Tree, frame: &[u8]) -> Heard {
-    let Some((&kind, body)) = frame.split_first() else { return Heard::End(Parting::Nonsense) };
-    let text = String::from_utf8_lossy(body);
-    let fields: Vec<_> = text.split_terminator('\0').collect();
-    let phase = |is_new| if is_new { Heard::NewPhase } else { Heard::Noted };
-    let heard = match (kind, &fields[..]) {
-        (b'T' | b'C', _) => tree.add(kind == b'T', &fields).map(|()| Heard::Noted),
-        (b'P', []) => tree.plan().map(|left_out| Heard::Plan(left_out.join("\0"))),
-        (b'S', [id]) => Some(phase(tree.start(id))),
-        (b'F', _) => tree.finish(&fields).map(phase),
-        (b'O', _) => {
-            tree.print(body);
-            Some(Heard::Noted)
+pub struct Node<'f> {
+    pub is_test: bool,
+    pub id: &'f str,
+    pub parent: &'f str,
+    /// If it stands for a class.
+    pub class: &'f str,
+    /// If it stands for a method: `shop.SumTest#adds(int)`.
+    pub key: &'f str,
+    /// As Surefire would name it.
+    pub label: &'f str,
+    pub title: &'f str,
+    pub tags: &'f str,
+}
+
+pub struct Finish<'f> {
+    pub id: &'f str,
+    pub end: End,
+    pub message: &'f str,
+    pub trace: &'f str,
+    pub wall_ms: f64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Passed,
+    Skipped,
+    Failed,
+    /// A library lacks a class.
+    Library,
+    /// JUnit refused the way that the test is written.
+    Misconfigured,
+    /// The test's own code tried to write to a fixture.
+    TestWrote,
+    /// The submission tried to.
+    GuestWrote,
+    /// The fixture that the message names is no longer as it was.
+    Changed,
+}
+
+impl<'f> Frame<'f> {
+    /// Returns `None` for one that makes no sense.
+    pub fn read(frame: &'f [u8]) -> Option<Self> {
+        let (&kind, body) = frame.split_first()?;
+        if kind == b'O' {
+            return Some(Self::Printed(body));
         }
-        (b'E' | b'R', []) => Some(Heard::End(Parting::Done)),
-        (b'L', []) => Some(Heard::End(Parting::Over(Limit::Output))),
-        (b'M', []) => Some(Heard::End(Parting::Over(Limit::Memory))),
-        (b'X', [message]) => Some(Heard::End(Parting::Threw((*message).into()))),
-        _ => None,
-    };
-    heard.unwrap_or(Heard::End(Parting::Nonsense))
+        let fields: Vec<_> = str::from_utf8(body).ok()?.split_terminator('\0').collect();
+        Some(match (kind, &fields[..]) {
+            (b'T' | b'C', &[id, parent, class, key, label, title, tags]) => Self::Node(Node {
+                is_test: kind == b'T',
+                id,
+                parent,
+                class,
+                key,
+                label,
+                title,
+                tags,
+            }),
+            (b'P', []) => Self::Plan,
+            (b'S', [id]) => Self::Started(id),
+            (b'F', &[id, end, message, trace, nanoseconds]) => {
+                let wall_ms = (nanoseconds.parse::<u64>().ok()? / 1000) as f64 / 1000.0;
+                Self::Finished(Finish { id, end: End::named(end)?, message, trace, wall_ms })
+            }
+            (b'B', [number]) => Self::Stub(number.parse().ok()?),
+            (b'V', &[class, id, reached]) => Self::Probes { class, id, reached },
+            (b'A', &[path, figures]) => Self::Coverage { path, figures },
+            (b'E' | b'R', []) => Self::Done,
+            (b'L', []) => Self::Over(Limit::Output),
+            (b'M', []) => Self::Over(Limit::Memory),
+            (b'X', &[end, message]) => Self::Threw { is_guests: end == "failed", message },
+            _ => return None,
+        })
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    use crate::scheme::Scheme;
-
-    /// How many frames are heard before one ends the conversation.
-    fn heard(frames: impl Iterator<Item = String>) -> usize {
-        let scheme = Scheme { selection: Default::default(), manifest: Default::default() };
-        let mut tree = Tree::new(&scheme, "A");
-        frames
-            .take_while(|frame| !matches!(hear(&mut tree, frame.as_bytes()), Heard::End(_)))
-            .count()
-    }
-
-    fn node(id: usize, parent: usize, class: &str) -> String {
-        format!("T{id}\0{parent}\0{class}\0\0\0a\0a\0\0\0\0\0\0")
-    }
-
-    #[test]
-    fn a_cell_gets_one_plan_and_so_one_fresh_budget() {
-        assert_eq!(heard(["P", "P"].map(String::from).into_iter()), 1);
-    }
-
-    #[test]
-    fn short_frames_make_no_large_or_deep_tree() {
-        let beneath = |class: &str| {
-            heard([node(0, 0, class)].into_iter().chain((1..1000).map(|id| node(id, 0, ""))))
-        };
-        assert_eq!(beneath("A"), 1000);
-        assert!(beneath(&"A".repeat(400_000)) < 200);
-        assert_eq!(heard((1..1000).map(|id| node(id, id - 1, "A"))), 256);
+impl End {
+    fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "passed" => Self::Passed,
+            "skipped" => Self::Skipped,
+            "failed" => Self::Failed,
+            "library" => Self::Library,
+            "misconfigured" => Self::Misconfigured,
+            "wrote" => Self::TestWrote,
+            "refused" => Self::GuestWrote,
+            "changed" => Self::Changed,
+            _ => return None,
+        })
     }
 }

@@ -1,340 +1,487 @@
 //! One test class's tree, as its cells describe it, and what has become of each node.
 //!
-//! Frames come from a cell. They can add nodes, up to a limit, and settle each node once.
+//! Frames come from a cell. They can add nodes, up to a limit, and settle each node once. What a
+//! test is worth comes from the plan, never from a cell.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::results::Outcome;
+use skep_run::{Blame, Denial, Report};
+
+use super::frame;
+use super::node::Node;
+use super::plan::{Class, Method, State};
+use crate::results::{Outcome, Test, Verdict, Visibility};
 use crate::scheme::Scheme;
-use crate::{Test, Verdict, Visibility};
-use skep_run::{Denial, Status};
+use crate::source::outline::TestMethod;
 
 const MAX_NODES: usize = 200_000;
-/// The ids, names and tags of all nodes, with what each repeats of its parent's.
+/// The ids and names of all nodes.
 const MAX_NODE_BYTES: usize = 128 << 20;
 /// Of nodes beneath one another, and of those that are running.
 const MAX_DEPTH: usize = 256;
 /// Past this, results keep their verdicts and lose their texts.
 const MAX_TEXT_BYTES: usize = 64 << 20;
+const MAX_OUTPUT_BYTES: usize = 16 << 10;
+/// JUnit 4 reports a class that it cannot run as a test of this name.
+const BROKEN_CLASS: &str = "initializationError";
 
 pub struct Tree<'t> {
     scheme: &'t Scheme,
-    /// The top-level class. Tests of other classes, as in a suite, are run in those classes' cells.
     class: &'t str,
-    nodes: Vec<Node>,
+    /// Hidden and visible tests never share a cell, or the one could tell the other its inputs.
+    is_hidden: bool,
+    /// Those of the plan, and then any that only a custom runner or another engine knows of.
+    pub(super) methods: Vec<Method>,
+    planned: usize,
+    by_key: HashMap<String, usize>,
+    pub(super) nodes: Vec<Node>,
     by_id: HashMap<String, usize>,
-    /// For each name, the class node beneath which it was first seen.
-    by_name: HashMap<String, usize>,
     node_bytes: usize,
     text_bytes: usize,
-    pub is_planned: bool,
-    /// Whether the current cell has had its plan, and with it a fresh budget.
-    has_begun: bool,
-    /// Hidden and visible tests never share a cell, or the one could tell the other its inputs.
-    is_hidden_cell: bool,
-    /// What the current cell has started and not finished, outermost first.
+    /// How many nodes the first cell described before it ran any.
+    found: Option<usize>,
+    /// For the methods that are left without a node.
+    pub(super) leftover: Option<Outcome>,
+    cell: Cell,
+}
+
+/// What is known of the current cell.
+#[derive(Default)]
+struct Cell {
+    /// What it must not run, once it has been told.
+    left_out: Option<HashSet<usize>>,
+    /// What it has started and not finished, outermost first.
     running: Vec<usize>,
-    /// What it has settled.
     settled: Vec<usize>,
     output: Vec<u8>,
 }
 
-struct Node {
-    id: String,
-    parent: Option<usize>,
-    depth: usize,
-    children: Vec<usize>,
-    is_test: bool,
-    /// The node of the test method, which is this one or above it. Classes and engines have none.
-    method: Option<usize>,
-    /// Methods that have the same key share their points.
-    key: String,
-    is_selected: bool,
-    is_settled: bool,
-    test: Test,
-}
-
 impl<'t> Tree<'t> {
-    pub fn new(scheme: &'t Scheme, class: &'t str) -> Self {
-        let (nodes, by_id, by_name, running, settled, output) = Default::default();
-        let (node_bytes, text_bytes, is_planned, has_begun, is_hidden_cell) = Default::default();
+    /// Runs either the hidden or the visible ones of the methods that are due.
+    pub fn new(
+        scheme: &'t Scheme,
+        class: &'t Class,
+        methods: Vec<Method>,
+        is_hidden: bool,
+    ) -> Self {
+        let mut by_key = HashMap::new();
+        for (at, method) in methods.iter().enumerate() {
+            by_key.insert(method.key(), at);
+            // A runner may not know the parameters.
+            by_key
+                .entry(format!("{}#{}()", method.source.class, method.source.method))
+                .or_insert(at);
+        }
+        let (nodes, by_id, node_bytes, text_bytes, found, leftover, cell) = Default::default();
+        let (class, planned) = (&*class.name, methods.len());
         Self {
             scheme,
             class,
+            is_hidden,
+            methods,
+            planned,
+            by_key,
             nodes,
             by_id,
-            by_name,
             node_bytes,
             text_bytes,
-            is_planned,
-            has_begun,
-            is_hidden_cell,
-            running,
-            settled,
-            output,
+            found,
+            leftover,
+            cell,
         }
     }
 
-    /// Adds a node, unless an earlier cell has. Returns `None` for a frame that makes no sense.
-    pub fn add(&mut self, is_test: bool, fields: &[&str]) -> Option<()> {
-        let [id, parent, class, method, parameters, label, title, tags, graded @ ..] = fields
-        else {
-            return None;
-        };
-        if self.by_id.contains_key(*id) {
+    /// Adds a node, unless an earlier cell has. Returns `None` if there is no room for it.
+    pub fn add(&mut self, told: &frame::Node) -> Option<()> {
+        if self.by_id.contains_key(told.id) {
             return Some(());
         }
-        let (at, parent) = (self.nodes.len(), self.by_id.get(*parent).copied());
+        let (at, parent) = (self.nodes.len(), self.by_id.get(told.parent).copied());
         let above = parent.map(|parent| &self.nodes[parent]);
         let depth = above.map_or(0, |above| above.depth + 1);
         (at < MAX_NODES && depth < MAX_DEPTH && self.node_bytes < MAX_NODE_BYTES).then_some(())?;
+        let is_class = told.key.is_empty() && (!told.is_test || told.label == told.class)
+            || told.label == BROKEN_CLASS;
         let made_by = above.and_then(|above| above.method);
-        let inherited = above.filter(|_| class.is_empty() || made_by.is_some());
-        let class = inherited.map_or(*class, |above| &above.test.class).to_owned();
-        let is_method = is_test || made_by.is_some() || !method.is_empty();
-        let name =
-            if is_method { format!("{class}.{}", label.replace("()", "")) } else { class.clone() };
-        let key = if method.is_empty() {
-            name.clone()
-        } else {
-            format!("{class}.{method}({parameters})")
-        };
-        let mut test = Test::new(name, class);
-        test.tags = tags.split_whitespace().map(String::from).collect();
-        test.title = (title != label).then(|| (*title).into());
-        let is_selected = match made_by.map(|method| &self.nodes[method]) {
-            Some(method) => {
-                let Test { visibility, max_score, .. } = method.test;
-                (test.visibility, test.max_score) = (visibility, max_score);
-                test.number.clone_from(&method.test.number);
-                above.is_some_and(|above| above.is_selected && !above.is_settled)
-            }
-            None if is_method => {
-                super::annotate(&mut test, graded.try_into().ok()?);
-                self.scheme.apply(&mut test) && !self.is_planned && self.is_first(&test, parent)
-            }
-            None => false,
-        };
-        let method = made_by.or(is_method.then_some(at));
-        let (id, children) = (String::from(*id), Vec::new());
-        let texts = [&id, &key, &test.name, &test.class].into_iter().chain(&test.tags);
-        let texts = texts.chain(&test.title).chain(&test.number);
-        self.node_bytes += texts.map(|text| size_of::<String>() + text.len()).sum::<usize>();
-        self.by_id.insert(id.clone(), at);
+        let enclosing =
+            self.ancestry(parent).map(|it| &self.nodes[it].class).find(|it| !it.is_empty());
+        let class = [told.key.split('#').next().unwrap_or_default(), told.class]
+            .into_iter()
+            .find(|it| !it.is_empty());
+        let class = class
+            .filter(|_| told.label != BROKEN_CLASS)
+            .or(enclosing.map(|it| &**it))
+            .unwrap_or(told.class)
+            .to_owned();
+        let method = made_by.or_else(|| (!is_class).then(|| (self.method_for(told, &class), at)));
+        self.node_bytes += 2 * told.id.len() + class.len() + told.label.len() + told.title.len();
+        self.by_id.insert(told.id.into(), at);
         self.nodes.push(Node {
-            id,
+            id: told.id.into(),
             parent,
             depth,
-            children,
-            is_test,
+            is_test: told.is_test && method.is_some(),
+            class: if method.is_none() && !(told.class.is_empty() && told.key.is_empty()) {
+                class
+            } else {
+                String::new()
+            },
+            label: told.label.replace("()", ""),
+            title: (told.title != told.label).then(|| told.title.into()),
             method,
-            key,
-            is_selected,
-            is_settled: false,
-            test,
+            ..Node::default()
         });
         parent.into_iter().for_each(|parent| self.nodes[parent].children.push(at));
         Some(())
     }
 
-    /// Begins a cell, and returns the ids of what it must not run. A cell begins only once.
-    pub fn plan(&mut self) -> Option<Vec<&str>> {
-        if std::mem::replace(&mut self.has_begun, true) {
+    /// Begins a cell, and returns what it must not run. A cell begins only once.
+    pub fn plan(&mut self) -> Option<Vec<String>> {
+        if self.cell.left_out.is_some() {
             return None;
         }
-        self.is_planned = true;
-        self.is_hidden_cell =
-            !(0..self.nodes.len()).any(|at| self.is_pending(at) && !self.is_hidden(at));
-        let is_left_out = |&at: &usize| match self.nodes[at].method {
-            Some(method) if method == at => !self.is_due(at),
-            Some(method) => self.is_due(method) && self.nodes[at].is_settled,
-            None => false,
+        let found = *self.found.get_or_insert(self.nodes.len());
+        let pending: Vec<_> = (0..found).filter(|&at| self.is_pending(at)).collect();
+        let is_fresh =
+            |&at: &usize| self.methods_of(at).iter().any(|&it| self.methods[it].is_fresh);
+        let alone = pending.first().filter(|first| is_fresh(first));
+        let chosen: HashSet<_> =
+            pending.iter().filter(|at| alone.map_or(!is_fresh(at), |it| it == *at)).collect();
+        let is_left_out = |&at: &usize| match at < found {
+            true => self.is_unit(at) && !chosen.contains(&at),
+            false => {
+                self.nodes[at].result.is_some()
+                    || self.nodes[at].parent.is_none_or(|it| it < found && !self.is_unit(it))
+            }
         };
-        Some((0..self.nodes.len()).filter(is_left_out).map(|at| &*self.nodes[at].id).collect())
+        let left_out: HashSet<_> = (0..self.nodes.len()).filter(is_left_out).collect();
+        let mut words: Vec<_> = left_out.iter().map(|&at| self.nodes[at].id.clone()).collect();
+        let others = (0..self.planned)
+            .filter(|&at| !self.is_due(at) && self.methods[at].source.passed_over.is_none());
+        words.extend(others.map(|at| self.methods[at].key()));
+        words.extend(alone.map(|_| "fresh".into()));
+        words.extend(left_out.iter().any(|&at| at >= found).then(|| "resumed".into()));
+        self.cell.left_out = Some(left_out);
+        Some(words)
     }
 
-    /// Returns whether it is a node that is to run, and so gets time of its own.
-    pub fn start(&mut self, id: &str) -> bool {
-        let has_room = self.running.len() < MAX_DEPTH;
-        let is_new = |&at: &usize| has_room && self.is_open(at) && !self.running.contains(&at);
-        let started = self.by_id.get(id).copied().filter(is_new);
-        self.running.extend(started);
-        started.is_some()
+    pub fn has_begun(&self) -> bool {
+        self.cell.left_out.is_some()
+    }
+
+    /// If it is a node that is to run, and so gets time of its own, returns its method, if any.
+    pub fn start(&mut self, id: &str) -> Option<Option<&Method>> {
+        let running = &self.cell.running;
+        let at = self.open(id).filter(|at| running.len() < MAX_DEPTH && !running.contains(at))?;
+        self.cell.running.push(at);
+        Some(self.nodes[at].method.map(|(method, _)| &self.methods[method]))
     }
 
     pub fn print(&mut self, bytes: &[u8]) {
-        const MAX_OUTPUT_BYTES: usize = 16 << 10;
-        self.output.extend(&bytes[..bytes.len().min(MAX_OUTPUT_BYTES - self.output.len())]);
+        let output = &mut self.cell.output;
+        output.extend(&bytes[..bytes.len().min(MAX_OUTPUT_BYTES - output.len())]);
     }
 
     /// Returns whether the node was running.
-    pub fn finish(&mut self, fields: &[&str]) -> Option<bool> {
-        let [id, verdict, message, trace, nanoseconds] = fields else { return None };
-        let verdict = match *verdict {
-            "passed" => Verdict::Passed,
-            "skipped" => Verdict::Skipped,
-            _ => Verdict::Failed,
-        };
-        let Some(at) = self.by_id.get(*id).copied().filter(|&at| self.is_open(at)) else {
-            return Some(false);
-        };
-        let was_running = self.running.pop_if(|last| *last == at).is_some();
-        let test = &mut self.nodes[at].test;
-        test.wall_ms = (nanoseconds.parse::<u64>().ok()? / 1000) as f64 / 1000.0;
-        self.settle(at, verdict, message, trace);
-        Some(was_running)
+    pub fn finish(&mut self, id: &str, outcome: &Outcome, trace: &str, wall_ms: f64) -> bool {
+        let Some(at) = self.open(id) else { return false };
+        let was_running = self.cell.running.pop_if(|last| *last == at).is_some();
+        self.settle(at, outcome, trace, wall_ms);
+        was_running
     }
 
-    /// The cell ended by `verdict`, which goes to whatever was running.
-    pub fn interrupt(&mut self, verdict: Verdict, message: &str, wall_ms: f64) {
-        match self.running.last().copied() {
-            Some(at) if self.nodes[at].is_test => {
-                self.nodes[at].test.wall_ms = wall_ms;
-                self.settle(at, verdict, message, "");
-            }
+    /// The cell ended by `outcome`, which goes to whatever was running.
+    pub fn interrupt(&mut self, outcome: &Outcome, wall_ms: f64) {
+        let has_progress = !self.cell.settled.is_empty();
+        match self.cell.running.last().copied() {
+            _ if outcome.verdict() == Verdict::ERROR => self.abandon(outcome),
+            Some(at) if self.nodes[at].is_test => self.settle(at, outcome, "", wall_ms),
             // It may be the doing of the test before, so what is left gets a fresh cell first.
-            Some(at) if !self.settled.is_empty() && !self.due_beneath(at).is_empty() => {}
-            Some(at) if !self.settled.is_empty() && self.nodes[at].method.is_some() => {}
-            Some(at) => self.settle(at, verdict, message, ""),
-            None if self.settled.is_empty() => self.abandon(verdict, message),
-            None => {}
+            Some(at) if has_progress && (self.is_unit(at) || at >= self.found.unwrap_or(0)) => {}
+            Some(at) if has_progress && !self.units_beneath(at).is_empty() => {}
+            Some(at) => self.settle(at, outcome, "", wall_ms),
+            None if has_progress => {}
+            None => self.abandon(outcome),
         }
     }
 
     /// Settles all that is left.
-    pub fn abandon(&mut self, verdict: Verdict, message: &str) {
-        for at in 0..self.nodes.len() {
+    pub fn abandon(&mut self, outcome: &Outcome) {
+        self.leftover = Some(outcome.clone());
+        self.cell.left_out = Some(HashSet::new());
+        for at in 0..self.found.unwrap_or(0) {
             if self.is_pending(at) {
-                self.settle_one(at, verdict, message, "");
+                self.settle(at, outcome, "", 0.0);
             }
         }
     }
 
-    /// Ends a cell, and returns whether another is needed. Each settles something, so they end.
-    pub fn end_cell(&mut self, denials: &[Denial]) -> bool {
-        if self.settled.is_empty() {
-            self.abandon(Verdict::Ended(Status::Error), "JUnit did not run this test");
+    /// Gives this outcome to the tests that have failed in the current cell.
+    pub fn revoke_failures(&mut self, outcome: &Outcome) {
+        for &at in &self.cell.settled {
+            let failed =
+                self.nodes[at].result.iter_mut().filter(|test| test.status == Verdict::Failed);
+            failed.for_each(|test| test.settle(outcome.clone()));
         }
-        for at in self.settled.drain(..) {
-            let test = &mut self.nodes[at].test;
-            if test.status.is_failure() && self.text_bytes < MAX_TEXT_BYTES {
-                test.denials = denials.iter().take(10).cloned().collect();
+    }
+
+    /// Ends a cell, and returns whether another is needed. Each settles something, so they end.
+    pub fn end_cell(&mut self, report: &Report) -> bool {
+        if self.cell.settled.is_empty() && self.leftover.is_none() && self.has_pending() {
+            self.abandon(&Outcome::error(
+                Blame::Caller,
+                "JUnit found this test, and did not run it",
+            ));
+        }
+        let settled = std::mem::take(&mut self.cell).settled;
+        // The cell's processor time is divided among its tests by how long each took.
+        let weight = |node: &Node| {
+            node.result
+                .as_ref()
+                .filter(|_| node.children.is_empty())
+                .map_or(0.0, |it| it.wall_ms + 1e-3)
+        };
+        let total: f64 = settled.iter().map(|&at| weight(&self.nodes[at])).sum();
+        for at in settled {
+            let share = weight(&self.nodes[at]) / total.max(1e-3);
+            let Some(test) = &mut self.nodes[at].result else { continue };
+            test.cpu_ms = (report.cpu_ms * share * 1e3).round() / 1e3;
+            test.peak_memory_bytes = report.peak_memory_bytes;
+            if (test.status.is_failure() || share == 1.0) && self.text_bytes < MAX_TEXT_BYTES {
+                test.denials = report.denials.iter().take(10).cloned().collect();
                 // Its grant repeats its target.
                 let size = |denial: &Denial| size_of::<Denial>() + 2 * denial.target.len();
                 self.text_bytes += test.denials.iter().map(size).sum::<usize>();
             }
         }
-        (self.running, self.output, self.has_begun) = Default::default();
-        (0..self.nodes.len()).any(|at| self.is_pending(at))
+        self.leftover.is_none() && self.has_pending()
     }
 
-    /// The results, and every test method, selected or not.
-    pub fn results(self) -> (Vec<Test>, Vec<Test>) {
-        let is_result = |node: &&Node| match (node.is_settled, node.method) {
-            (false, _) => false,
-            (true, Some(_)) if node.children.is_empty() => true,
-            (true, _) => node.test.status.is_failure() || node.is_test,
-        };
-        let mut results: Vec<_> = self.nodes.iter().filter(is_result).collect();
-        results.sort_by_key(|node| node.method.unwrap_or(usize::MAX));
-        let key = |node: &Node| node.method.map(|method| &self.nodes[method].key);
-        let mut shares = HashMap::<_, f64>::new();
-        results.iter().for_each(|node| *shares.entry(key(node)).or_default() += 1.0);
-        let result = |node: &Node| {
-            let mut test = node.test.clone();
-            test.max_score = key(node).map_or(0.0, |_| test.max_score / shares[&key(node)]);
-            test
-        };
-        let methods = (0..).zip(&self.nodes).filter(|(at, node)| node.method == Some(*at));
-        (
-            results.into_iter().map(result).collect(),
-            methods.map(|(_, node)| node.test.clone()).collect(),
-        )
+    /// The methods that were not in the plan.
+    pub fn unplanned(&self) -> &[Method] {
+        &self.methods[self.planned..]
     }
 
-    fn settle(&mut self, at: usize, verdict: Verdict, message: &str, trace: &str) {
-        let (node, due) = (&self.nodes[at], self.due_beneath(at));
+    fn method_for(&mut self, told: &frame::Node, class: &str) -> usize {
+        let name = told.key.split('(').next().unwrap_or_default();
+        let key =
+            if told.key.is_empty() { format!("{class}#{}", told.label) } else { told.key.into() };
+        if let Some(&at) = self.by_key.get(&key).or(self.by_key.get(&format!("{name}()"))) {
+            return at;
+        }
+        let source = TestMethod {
+            class: class.into(),
+            shown_class: class.into(),
+            signature: key.split_once('#').unwrap_or_default().1.into(),
+            tags: told.tags.split_whitespace().map(String::from).collect(),
+            ..TestMethod::default()
+        };
+        let mut method = Method::new(source, self.scheme);
+        // A suite repeats the tests of other classes, which have cells of their own.
+        if !class.is_empty() && !is_within(class, self.class) {
+            method.state = State::Unselected;
+        }
+        self.node_bytes += 4 * (key.len() + told.tags.len());
+        self.by_key.insert(key, self.methods.len());
+        self.methods.push(method);
+        self.methods.len() - 1
+    }
+
+    fn settle(&mut self, at: usize, outcome: &Outcome, trace: &str, wall_ms: f64) {
+        let (node, passed) = (&self.nodes[at], outcome.verdict() == Verdict::Passed);
         if node.method.is_some() {
-            let made_none = !node.is_test && node.children.is_empty() && verdict == Verdict::Passed;
-            return match made_none {
-                true => self.settle_one(at, Verdict::Skipped, "it made no test", ""),
-                false => self.settle_one(at, verdict, message, trace),
-            };
+            let made_none = !node.is_test && node.children.is_empty() && passed;
+            let skipped = Outcome::new(Verdict::Skipped, "it made no test");
+            return self.record(at, if made_none { &skipped } else { outcome }, trace, wall_ms);
         }
-        // A class passes its failure on to the tests that it kept from running, or else keeps it.
-        if verdict != Verdict::Passed {
-            due.iter().for_each(|&method| self.settle_one(method, verdict, message, trace));
-        }
-        if verdict.is_failure() && due.is_empty() && !self.nodes[at].is_settled {
-            let test = &mut self.nodes[at].test;
-            test.visibility =
-                if self.is_hidden_cell { Visibility::Hidden } else { Visibility::Visible };
-            test.name = if test.name.is_empty() { self.class.into() } else { test.name.clone() };
-            self.settle_one(at, verdict, message, trace);
-        }
-    }
-
-    fn settle_one(&mut self, at: usize, verdict: Verdict, message: &str, trace: &str) {
-        let has_room = self.text_bytes < MAX_TEXT_BYTES;
-        let kept = |text: &str| (has_room && !text.is_empty()).then(|| text.to_owned());
-        let node = &mut self.nodes[at];
-        node.test.settle(Outcome::new(verdict, kept(message).unwrap_or_default()));
-        node.test.trace = kept(trace);
-        node.test.output = kept(&String::from_utf8_lossy(&self.output)).unwrap_or_default();
-        node.is_settled = true;
-        self.output.clear();
-        self.text_bytes += if has_room { node.test.size() } else { 0 };
-        self.settled.push(at);
-    }
-
-    /// Counts each test once, though a runner such as `Enclosed` repeats those of other classes.
-    fn is_first(&mut self, test: &Test, parent: Option<usize>) -> bool {
-        let ancestors: Vec<_> =
-            std::iter::successors(parent, |&at| self.nodes[at].parent).collect();
-        let beneath_engine = ancestors.iter().rev().nth(1).copied().unwrap_or_default();
-        let is_own = |name: &str| {
-            name.strip_prefix(self.class)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('$'))
-        };
-        // JUnit 4 reports a class that it cannot run as a test of one of its own classes.
-        (is_own(&test.class)
-            || test.class.starts_with("org.junit.")
-            || test.class.starts_with("junit."))
-            && *self.by_name.entry(test.name.clone()).or_insert(beneath_engine) == beneath_engine
-    }
-
-    fn due_beneath(&self, at: usize) -> Vec<usize> {
-        let (mut due, mut open) = (Vec::new(), vec![at]);
-        while let Some(next) = open.pop() {
-            match self.nodes[next].method {
-                Some(_) => due.extend((next != at && self.is_due(next)).then_some(next)),
-                None => open.extend(&self.nodes[next].children),
+        let is_static = self.found.is_some_and(|found| at < found) && !self.is_unit(at);
+        let mut has_taker = false;
+        if !passed && is_static {
+            // A class passes its failure on to the tests that it kept from running.
+            for unit in self.units_beneath(at) {
+                has_taker = true;
+                self.settle(unit, outcome, trace, 0.0);
+            }
+        } else if !passed {
+            // The methods of a class template have no nodes until they run, so they are given some.
+            let is_invocation =
+                node.id.rsplit('[').next().is_some_and(|it| it.contains("invocation"));
+            let beneath = self.descendants(at);
+            let begun: HashSet<_> = beneath
+                .iter()
+                .filter(|&&it| self.nodes[it].result.is_some())
+                .filter_map(|&it| self.nodes[it].method)
+                .map(|(method, _)| method)
+                .collect();
+            for method in
+                self.methods_of(at).into_iter().filter(|it| !is_invocation || !begun.contains(it))
+            {
+                let (stand_in, parent) = (self.nodes.len(), Some(at));
+                let is_test = !begun.contains(&method);
+                self.nodes.push(Node {
+                    parent,
+                    is_test,
+                    method: Some((method, stand_in)),
+                    ..Node::default()
+                });
+                self.record(stand_in, outcome, trace, 0.0);
+                has_taker = true;
             }
         }
-        due
+        let is_own_failure = outcome.verdict().is_failure() && !has_taker;
+        if self.nodes[at].result.is_none() && (is_own_failure || !is_static) {
+            self.record(at, outcome, trace, wall_ms);
+            self.nodes[at]
+                .result
+                .iter_mut()
+                .filter(|_| !is_own_failure)
+                .for_each(|it| it.name.clear());
+        }
     }
 
-    /// Whether it is a test method that has yet to get its result.
+    fn record(&mut self, at: usize, outcome: &Outcome, trace: &str, wall_ms: f64) {
+        let (node, has_room) = (&self.nodes[at], self.text_bytes < MAX_TEXT_BYTES);
+        let method = node.method.map(|(method, _)| &self.methods[method]);
+        let mut test =
+            method.map_or_else(|| self.class_failure(node), |method| method.test.clone());
+        if method.is_some() && !node.label.is_empty() {
+            test.name = format!("{}.{}", test.class, node.label);
+            let is_invocation = test.name.ends_with(']');
+            test.title = match (test.title.take(), node.title.clone()) {
+                (Some(title), Some(own)) if is_invocation && title != own => {
+                    Some(format!("{title} {own}"))
+                }
+                (title, own) => title.or(own),
+            };
+        }
+        test.settle(outcome.clone());
+        test.wall_ms = wall_ms;
+        let output = std::mem::take(&mut self.cell.output);
+        if has_room {
+            test.trace = Some(trace.to_owned()).filter(|trace| !trace.is_empty());
+            test.output = String::from_utf8_lossy(&output).into_owned();
+            if method.is_some_and(|method| method.suppresses_output) {
+                test.diagnosis = Some(std::mem::take(&mut test.output)).filter(|it| !it.is_empty());
+            }
+            if let Some(most) = method.and_then(|method| method.max_output) {
+                test.output = test.output.chars().take(most).collect();
+            }
+            self.text_bytes += test.size();
+        } else {
+            test.message = None;
+        }
+        self.nodes[at].result = Some(test.into());
+        self.cell.settled.push(at);
+    }
+
+    fn class_failure(&self, node: &Node) -> Test {
+        let class = if node.class.is_empty() { self.class } else { &node.class };
+        let visibility = if self.is_hidden { Visibility::Hidden } else { Visibility::Visible };
+        Test { visibility, max_score: 0.0, ..Test::new(class.into(), class.into()) }
+    }
+
+    /// The node of this id, if the current cell may speak of it.
+    fn open(&self, id: &str) -> Option<usize> {
+        let (at, left_out) = (*self.by_id.get(id)?, self.cell.left_out.as_ref()?);
+        let node = &self.nodes[at];
+        let is_open =
+            node.method.is_none_or(|(method, _)| self.is_due(method) && node.result.is_none())
+                && !self.ancestry(Some(at)).any(|it| left_out.contains(&it));
+        is_open.then_some(at)
+    }
+
+    /// Whether it is one of the pieces that a cell can be told to run or to leave out: a method that
+    /// was found before any ran, or a class in which none was, such as a class template.
+    fn is_unit(&self, at: usize) -> bool {
+        let (node, found) = (&self.nodes[at], self.found.unwrap_or(0));
+        let is_leaf = node.children.first().is_none_or(|&child| child >= found);
+        at < found && node.method.map_or(is_leaf && !node.class.is_empty(), |(_, root)| root == at)
+    }
+
     fn is_pending(&self, at: usize) -> bool {
+        let is_broken = self.nodes[at].label == BROKEN_CLASS && !self.is_hidden;
+        self.is_unit(at)
+            && self.nodes[at].result.is_none()
+            && (is_broken || !self.methods_of(at).is_empty())
+    }
+
+    fn has_pending(&self) -> bool {
+        (0..self.found.unwrap_or(0)).any(|at| self.is_pending(at))
+    }
+
+    /// The methods that are due, and that a node is or would make.
+    fn methods_of(&self, at: usize) -> Vec<usize> {
         let node = &self.nodes[at];
-        node.method == Some(at) && node.is_selected && !node.is_settled
+        let is_inside = |&it: &usize| is_within(&self.methods[it].source.class, &node.class);
+        let all = node
+            .method
+            .map_or_else(|| (0..self.planned).filter(is_inside).collect(), |(it, _)| vec![it]);
+        all.into_iter().filter(|&method| self.is_due(method)).collect()
     }
 
-    /// Whether it is pending, and for the current cell.
-    fn is_due(&self, at: usize) -> bool {
-        self.is_pending(at) && self.is_hidden(at) == self.is_hidden_cell
+    /// Those that the current cell has yet to run.
+    fn units_beneath(&self, at: usize) -> Vec<usize> {
+        let is_chosen =
+            |it: &usize| self.cell.left_out.as_ref().is_none_or(|out| !out.contains(it));
+        self.descendants(at)
+            .into_iter()
+            .filter(|it| self.is_pending(*it) && is_chosen(it))
+            .collect()
     }
 
-    /// Whether the current cell may speak of it.
-    fn is_open(&self, at: usize) -> bool {
-        let node = &self.nodes[at];
-        self.is_planned
-            && node
-                .method
-                .is_none_or(|method| self.is_due(method) && node.is_selected && !node.is_settled)
+    fn descendants(&self, at: usize) -> Vec<usize> {
+        let (mut all, mut next) = (self.nodes[at].children.clone(), 0);
+        while let Some(&node) = all.get(next) {
+            all.extend(&self.nodes[node].children);
+            next += 1;
+        }
+        all
     }
 
-    fn is_hidden(&self, at: usize) -> bool {
-        self.nodes[at].test.visibility != Visibility::Visible
+    fn ancestry(&self, from: Option<usize>) -> impl Iterator<Item = usize> {
+        std::iter::successors(from, |&at| self.nodes[at].parent)
+    }
+
+    pub(super) fn is_due(&self, method: usize) -> bool {
+        self.methods[method].state == State::Due
+            && self.methods[method].is_hidden() == self.is_hidden
+    }
+}
+
+fn is_within(class: &str, outer: &str) -> bool {
+    class.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('$'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of these nodes, each an id and its parent's, there is room for.
+    fn added(title: &str, nodes: impl Iterator<Item = (usize, usize)>) -> usize {
+        let scheme = Scheme::default();
+        let class = Class { unit: 0, name: "A".into(), selected: Vec::new(), methods: Vec::new() };
+        let mut tree = Tree::new(&scheme, &class, Vec::new(), false);
+        let add = |&(id, parent): &(usize, usize)| {
+            let (id, parent) = (&*id.to_string(), &*parent.to_string());
+            let node = frame::Node {
+                is_test: false,
+                id,
+                parent,
+                class: "A",
+                key: "",
+                label: "",
+                title,
+                tags: "",
+            };
+            tree.add(&node).is_some()
+        };
+        nodes.take_while(add).count()
+    }
+
+    #[test]
+    fn frames_make_no_large_or_deep_tree() {
+        assert_eq!(added("", (0..1000).map(|id| (id, 0))), 1000);
+        assert!(added(&"A".repeat(400_000), (0..1000).map(|id| (id, 0))) < 400);
+        assert_eq!(added("", (1..1000).map(|id| (id, id - 1))), 256);
     }
 }

@@ -52,6 +52,20 @@ impl Runner {
         self.try_compiling(stages, class_path, options, control).map_err(Error::from)
     }
 
+    /// Puts a question about `sources` to javac's trees, as `skep.compiler.outline.Outline` takes
+    /// it. Returns the answer, and whether the cell was warm.
+    pub fn outline(
+        &self,
+        sources: &[&Source],
+        question: &[String],
+        options: &Options,
+        control: &Control,
+    ) -> Result<(Vec<u8>, bool), Error> {
+        let stages = [sources.to_vec()];
+        let mut answer = self.consult(&stages, question, &Code::default(), options, control)?;
+        Ok((answer.classes.pop().unwrap_or_default().1, answer.warm))
+    }
+
     /// The same, and tells a compiler that ran out of time from other errors in the sources.
     pub(crate) fn try_compiling(
         &self,
@@ -60,10 +74,23 @@ impl Runner {
         options: &Options,
         control: &Control,
     ) -> Result<Compiled, Failure> {
+        self.consult(stages, &[], class_path, options, control)
+    }
+
+    /// With no question, it compiles.
+    fn consult(
+        &self,
+        stages: &[Vec<&Source>],
+        question: &[String],
+        class_path: &Code,
+        options: &Options,
+        control: &Control,
+    ) -> Result<Compiled, Failure> {
         let started = Instant::now();
         let (spec, mut plan) = compiler(options)?;
         let words = javac_options::check(&options.java.javac_options)?;
         let mut request = Request::new(&words, stages)?;
+        question.iter().for_each(|word| request.add("question", word));
         let libs: Vec<_> = spec.libs.iter().map(|lib| lib.to_string_lossy().into_owned()).collect();
         // A cell that is given a guest's files serves no other job.
         plan.resident.take_if(|_| !class_path.parts.is_empty());

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
+import skep.compiler.outline.Outline;
 
 /** The compiler's cell. Each call of {@code main} answers one request from standard input. */
 public final class Main {
@@ -21,7 +22,7 @@ public final class Main {
 
     public static void main(String[] unused) throws IOException {
         Request request = rehearsal != null ? rehearsal : new Request(Pack.receive(System.in));
-        System.out.write(JAVAC.compile(request).toBytes());
+        System.out.write((request.question.isEmpty() ? JAVAC.compile(request) : outline(request)).toBytes());
         System.out.flush();
     }
 
@@ -50,6 +51,23 @@ public final class Main {
         rehearsal = sample(rehearsed(), samples);
     }
 
+    private static Reply outline(Request request) throws IOException {
+        try {
+            byte[] answer = Outline.of(request.stages.get(0), request.question, request.options);
+            return new Reply(Reply.Verdict.COMPILED, "", List.of(new Reply.ClassFile("answer", "", answer)));
+        } catch (RuntimeException | Error thrown) {
+            // The compiler says so if the options or the libraries are at fault.
+            Reply probed = JAVAC.compile(request("Empty.java", "", request.options));
+            return probed.verdict() == Reply.Verdict.COMPILED ? Reply.of(thrown) : new Reply(Reply.Verdict.SETUP, probed.messages());
+        }
+    }
+
+    private static Request request(String name, String text, List<String> options) throws IOException {
+        Request request = request(name, text);
+        request.options.addAll(options);
+        return request;
+    }
+
     private static String rehearsed() {
         return HAS_JUNIT ? REHEARSED_TEST : REHEARSED;
     }
@@ -62,7 +80,9 @@ public final class Main {
 
     /** If the libraries keep a sample from compiling, each job finds that out and says why. */
     private static void compileSample(String name, Map<String, byte[]> samples) throws IOException {
-        JAVAC.compile(sample(name, samples)).toBytes();
+        Reply reply = JAVAC.compile(sample(name, samples));
+        reply.toBytes();
+        if (reply.verdict() == Reply.Verdict.COMPILED && name.endsWith(".junit-source")) Outline.warm(sample(name, samples).stages.get(0), name.equals(REHEARSED_TEST));
     }
 
     private static Request sample(String name, Map<String, byte[]> samples) throws IOException {

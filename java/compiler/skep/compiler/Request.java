@@ -9,6 +9,8 @@ final class Request {
     final List<String> options = new ArrayList<>();
     /** Each stage is compiled before the next is seen. */
     final List<List<JavaFileObject>> stages = new ArrayList<>(List.of(new ArrayList<>()));
+    /** If there are any, the sources are not compiled, and {@link skep.compiler.outline.Outline} answers. */
+    final List<String> question = new ArrayList<>();
     /** The libraries and then the guest's own jars and folders, if it has any. */
     String classPath;
     /** Whether a context that has compiled other jobs may compile this one. */
@@ -23,6 +25,7 @@ final class Request {
             bytes += item.content().length;
             switch (item.name()) {
                 case "option" -> options.add(item.text());
+                case "question" -> question.add(item.text());
                 case "class-path" -> classPath = item.text();
                 case "reuse" -> mayReuse = true;
                 case "stage" -> stages.add(new ArrayList<>());

@@ -18,9 +18,19 @@ final class Capture extends OutputStream {
 
     static Capture install(long limit) {
         Capture capture = new Capture(limit);
-        System.setOut(new PrintStream(capture, true, StandardCharsets.UTF_8));
-        System.setErr(new PrintStream(capture, true, StandardCharsets.UTF_8));
+        System.setOut(capture.stream());
+        System.setErr(capture.stream());
         return capture;
+    }
+
+    /** One test that closes it must not silence the next. */
+    private PrintStream stream() {
+        return new PrintStream(this, true, StandardCharsets.UTF_8) {
+            @Override
+            public void close() {
+                flush();
+            }
+        };
     }
 
     synchronized void restart() {

@@ -1,11 +1,7 @@
 package skep.tester;
 
-import java.lang.annotation.Annotation;
-import java.lang.reflect.Method;
-import java.util.HashMap;
-import java.util.HashSet;
-import java.util.Map;
-import java.util.Set;
+import java.util.Optional;
+import java.util.StringJoiner;
 import org.junit.platform.engine.TestExecutionResult;
 import org.junit.platform.engine.TestSource;
 import org.junit.platform.engine.TestTag;
@@ -18,39 +14,39 @@ import org.junit.platform.launcher.TestPlan;
 /** Tells the supervisor of each node of JUnit's tree: what it is, when it starts, and how it ends. */
 final class Reporter implements TestExecutionListener {
     private final Capture capture;
+    private final Loader loader;
     private long started;
+    /** Whether each test is to have a cell to itself. */
+    boolean isFresh;
+    private boolean hasMadeTests;
 
-    Reporter(Capture capture) {
+    Reporter(Capture capture, Loader loader) {
         this.capture = capture;
+        this.loader = loader;
     }
 
-    /** Describes every node, parents first, and returns their ids. */
-    Set<String> describe(TestPlan plan) {
-        Set<String> ids = new HashSet<>();
-        for (TestIdentifier root : plan.getRoots()) describe(plan, root, ids);
-        return ids;
+    /** Such as {@code shop.SumTest#adds(int, String[])}, as the compiler's inventory spells it too. */
+    static String key(Optional<TestSource> source) {
+        if (!(source.orElse(null) instanceof MethodSource named)) return "";
+        StringJoiner key = new StringJoiner(", ", named.getClassName() + "#" + named.getMethodName() + "(", ")");
+        try {
+            boolean hasParameters = named.getMethodParameterTypes() != null && !named.getMethodParameterTypes().isEmpty();
+            for (Class<?> type : hasParameters ? named.getJavaMethod().getParameterTypes() : new Class<?>[0]) key.add(type.getSimpleName());
+        } catch (RuntimeException noSuchMethod) {
+            // A custom runner may name its tests as it likes.
+        }
+        return key.toString();
+    }
+
+    /** Describes every node, parents first. */
+    void describe(TestPlan plan) {
+        for (TestIdentifier root : plan.getRoots()) describe(plan, root);
     }
 
     @Override
     public void dynamicTestRegistered(TestIdentifier node) {
-        String type = "";
-        String method = "";
-        String parameters = "";
-        Map<String, String> graded = Map.of();
-        TestSource source = node.getSource().orElse(null);
-        if (source instanceof ClassSource named) type = named.getClassName();
-        if (source instanceof MethodSource named) {
-            type = named.getClassName();
-            method = named.getMethodName();
-            parameters = String.valueOf(named.getMethodParameterTypes());
-            graded = gradedTest(named);
-        }
-        StringBuilder tags = new StringBuilder();
-        for (TestTag tag : node.getTags()) tags.append(tag.getName()).append(' ');
-        Wire.send(node.isTest() ? 'T' : 'C', node.getUniqueId(), node.getParentId().orElse(""), type, method, parameters,
-                node.getLegacyReportingName(), node.getDisplayName(), tags.toString(),
-                graded.getOrDefault("max_score", graded.getOrDefault("points", "")), graded.getOrDefault("name", ""),
-                graded.getOrDefault("number", ""), graded.getOrDefault("visibility", ""));
+        hasMadeTests = true;
+        describe(node);
     }
 
     @Override
@@ -70,20 +66,36 @@ final class Reporter implements TestExecutionListener {
         Throwable thrown = result.getThrowable().orElse(null);
         if (thrown != null) Wire.endIfOutOfMemory(thrown);
         String nanoseconds = Long.toString(System.nanoTime() - started);
+        // JUnit 4 would leave the next test interrupted.
+        Thread.interrupted();
         TestExecutionResult.Status status = result.getStatus();
         boolean failed = status == TestExecutionResult.Status.FAILED;
-        String verdict = failed ? "failed" : status == TestExecutionResult.Status.SUCCESSFUL ? "passed" : "skipped";
+        String verdict = failed ? Failure.kind(thrown, loader) : status == TestExecutionResult.Status.SUCCESSFUL ? "passed" : "skipped";
         String message = thrown == null ? "" : Failure.message(thrown);
-        Wire.send('F', node.getUniqueId(), verdict, message, failed ? Failure.trace(thrown) : "", nanoseconds);
+        String trace = failed ? Failure.trace(thrown) : "";
+        // Last, since the methods of what was thrown may be the submission's too.
+        String changed = node.isTest() ? Fixtures.check() : null;
+        Coverage.send();
+        if (changed != null) Wire.send('F', node.getUniqueId(), "changed", changed, "", nanoseconds);
+        else Wire.send('F', node.getUniqueId(), verdict, message, trace, nanoseconds);
         capture.restart();
+        if (!node.isTest() || Resume.done.contains(node.getUniqueId())) return;
         // JUnit's own time-outs abandon a thread, which would go on to slow the next tests.
-        if (failed && node.isTest() && message.contains("timed out after") && hasAbandonedThread()) Wire.end(Wire.RETIRED);
+        boolean isCrowded = failed && message.contains("timed out after") && hasAbandonedThread();
+        if (changed != null || isCrowded || isFresh && hasMadeTests || SharedState.isChanged()) Wire.end(Wire.RETIRED);
     }
 
-    private void describe(TestPlan plan, TestIdentifier node, Set<String> ids) {
-        ids.add(node.getUniqueId());
-        dynamicTestRegistered(node);
-        for (TestIdentifier child : plan.getChildren(node)) describe(plan, child, ids);
+    private void describe(TestPlan plan, TestIdentifier node) {
+        describe(node);
+        for (TestIdentifier child : plan.getChildren(node)) describe(plan, child);
+    }
+
+    private void describe(TestIdentifier node) {
+        String type = node.getSource().orElse(null) instanceof ClassSource named ? named.getClassName() : "";
+        StringBuilder tags = new StringBuilder();
+        for (TestTag tag : node.getTags()) tags.append(tag.getName()).append(' ');
+        Wire.send(node.isTest() ? 'T' : 'C', node.getUniqueId(), node.getParentId().orElse(""), type, key(node.getSource()),
+                node.getLegacyReportingName(), node.getDisplayName(), tags.toString());
     }
 
     private static boolean hasAbandonedThread() {
@@ -93,29 +105,5 @@ final class Reporter implements TestExecutionListener {
             if (isJunits && thread.getState() == Thread.State.RUNNABLE) return true;
         }
         return false;
-    }
-
-    /** The elements of a method's {@code @GradedTest}, which several libraries declare. */
-    private static Map<String, String> gradedTest(MethodSource source) {
-        Map<String, String> elements = new HashMap<>();
-        Method method;
-        try {
-            method = source.getJavaMethod();
-        } catch (RuntimeException noSuchMethod) {
-            // A custom runner may name its tests as it likes.
-            return elements;
-        }
-        for (Annotation annotation : method.getDeclaredAnnotations()) {
-            if (!annotation.annotationType().getName().endsWith("GradedTest")) continue;
-            for (Method element : annotation.annotationType().getDeclaredMethods()) {
-                try {
-                    element.setAccessible(true);
-                    elements.put(element.getName(), String.valueOf(element.invoke(annotation)));
-                } catch (ReflectiveOperationException unreadable) {
-                    throw new IllegalStateException("cannot read " + annotation, unreadable);
-                }
-            }
-        }
-        return elements;
     }
 }

@@ -19,19 +19,23 @@ final class Wire {
     private Wire() {}
 
     static void send(char kind, String... fields) {
-        StringBuilder frame = new StringBuilder().append(kind);
-        for (String field : fields) {
-            String kept = field.length() > MAX_FIELD ? field.substring(0, MAX_FIELD) + "…" : field;
-            frame.append(kept.replace('\0', '\ufffd')).append('\0');
+        for (int at = 0; at < fields.length; at++) {
+            if (fields[at].length() > MAX_FIELD) fields[at] = fields[at].substring(0, MAX_FIELD) + "…";
         }
+        sendWhole(kind, fields);
+    }
+
+    static void sendWhole(char kind, String... fields) {
+        StringBuilder frame = new StringBuilder().append(kind);
+        for (String field : fields) frame.append(field.replace('\0', '\ufffd')).append('\0');
         Channel.ROLE.send(frame.toString().getBytes(StandardCharsets.UTF_8));
     }
 
-    /** The unique ids of the tests that this cell is not to run. */
+    /** The unique ids and the keys of the tests that this cell is not to run. */
     static Set<String> askWhatToLeaveOut() {
         send('P');
         byte[] ids = Channel.ROLE.receive();
-        if (ids == null || ids.length == 0) return Set.of();
+        if (ids == null || ids.length == 0) return new HashSet<>();
         return new HashSet<>(List.of(new String(ids, StandardCharsets.UTF_8).split("\0")));
     }
 

@@ -1,0 +1,122 @@
+//! What is the course's fault is an error, and never a mark.
+
+use serde_json::Value;
+
+use crate::support::{Place, WARM};
+use crate::{Graded, JUPITER, SUM, command, grade, with_test};
+
+const GRADE: &str = "--json --tests tests sub";
+const ADDS: &str = "@Test void adds() throws Exception { assertEquals(3, Sum.of(1, 2)); }";
+
+/// Asserts that the first submission has no mark, by the course's fault.
+#[track_caller]
+fn has_no_mark(graded: &Graded, cause: &str) {
+    let submission = graded.says(cause).submission(0);
+    let found = (graded.code, &submission["status"], &submission["blame"], &submission["score"]);
+    assert_eq!(found, (2, &"error".into(), &"caller".into(), &Value::Null), "{submission:#}");
+    assert!(submission["tests"].as_array().unwrap().iter().all(|test| test["score"].is_null()));
+}
+
+#[test]
+fn a_test_that_no_submission_could_pass_is_an_error() {
+    for (members, cause) in [
+        ("@Test void t() { org.nosuch.Lib.check(Sum.of(1, 2)); }", "org.nosuch.Lib"),
+        ("@Test void t() { assertEqualz(3, Sum.of(1, 2)); }", "assertEqualz"),
+        ("@Test void t() { int n = \"3\"; Sum.of(1, 2); }", "incompatible types"),
+        ("@Test void t(int n) { Sum.of(n, n); }", "No ParameterResolver"),
+        ("@ParameterizedTest @MethodSource(\"none\") void t(int n) {}", "factory method"),
+    ] {
+        has_no_mark(&grade(&with_test(&format!("{ADDS} {members}")), WARM, &[], GRADE), cause);
+    }
+    let place = with_test(ADDS);
+    place.write("tests/Old.java", "public class Old { @org.junit.Test void unseen() {} }");
+    has_no_mark(&grade(&place, WARM, &[], GRADE), "should be public");
+    for (source, cause) in [
+        ("class Old { @Test void t() {} }", "needs Test to mark its tests"),
+        ("import net.jqwik.api.*; class Old { @Property void t() {} }", "needs Property"),
+        ("class Old { @org.junit.jupiter.api.Test void t() { int } }", "tests/Old.java:1: error"),
+    ] {
+        place.write("tests/Old.java", source);
+        assert_eq!(grade(&place, WARM, &[], GRADE).says(cause).code, 2);
+    }
+}
+
+#[test]
+fn a_package_that_students_write_is_no_missing_library() {
+    let place = Place::new();
+    let test = format!("import com.shop.Sum; {JUPITER} class SumTest {{ {ADDS} }}");
+    place.write("tests/SumTest.java", test).write("sub/notes.txt", "");
+    has_no_mark(&grade(&place, WARM, &[], GRADE), "com.shop.Sum");
+    place.write("tests/grading.toml", "submit = ['com.shop.Sum']");
+    grade(&place, WARM, &[], GRADE).is(1, "SumTest.adds=compile-error").scores(0.0, 1.0);
+}
+
+#[test]
+fn a_library_that_lacks_a_class_is_an_error() {
+    let place = with_test("@Test void t() { assertEquals(Oracle.three(), Sum.of(1, 2)); }");
+    place.write("lib/Oracle.java", "public class Oracle { public static int three() { return Gone.N; } } class Gone { static int N = 3; }");
+    place.tool("javac", &["lib/Oracle.java"]);
+    place.tool("jar", &["cf", "oracle.jar", "-C", "lib", "Oracle.class"]);
+    // The path has a step back, too.
+    let mut command =
+        command(&place, crate::support::COLD, "test", &["--lib", "lib/../oracle.jar"]);
+    has_no_mark(&Graded::of(command.args(GRADE.split(' '))), "NoClassDefFoundError: Gone");
+
+    place.folder("junit");
+    for jar in [
+        "jupiter-api",
+        "jupiter-engine",
+        "platform-commons",
+        "platform-engine",
+        "platform-launcher",
+    ] {
+        let copy = format!("junit/junit-{jar}.jar");
+        place.write(&copy, std::fs::read(format!("/usr/share/java/junit-{jar}.jar")).unwrap());
+        place.tool("zip", &["-qd", &copy, "META-INF/MANIFEST.MF"]);
+    }
+    let mut command = crate::command(&place, crate::support::COLD, "test", &[]);
+    let graded = Graded::of(command.env("SKEP_JUNIT", place.at("junit")).args(GRADE.split(' ')));
+    assert_eq!(graded.says("found no opentest4j.jar").code, 2);
+}
+
+#[test]
+fn the_courses_code_never_stands_in_for_the_students() {
+    let wrong = SUM.replace('+', "-");
+    for (solution, words) in [
+        ("tests/solution/Sum.java", GRADE),
+        ("tests/Sum.java", GRADE),
+        ("tests/starter/Sum.java", GRADE),
+        ("starter/Sum.java", "--provided starter --json --tests tests sub"),
+    ] {
+        let place = with_test(ADDS);
+        place.write(solution, SUM);
+        grade(&place, WARM, &[], words).is(0, "SumTest.adds=passed").says("students write");
+        place.write("sub/Sum.java", &wrong);
+        grade(&place, WARM, &[], words).is(1, "SumTest.adds=failed");
+        std::fs::remove_file(place.at("sub/Sum.java")).unwrap();
+        grade(&place, WARM, &[], words).is(1, "SumTest.adds=compile-error").scores(0.0, 1.0);
+    }
+    // No name says what this is.
+    let place = Place::new();
+    place.write("tests/Checks.java", format!("{JUPITER} class Checks {{ {ADDS} }}"));
+    place.write("tests/Sum.java", SUM).write("sub/Sum.java", &wrong);
+    assert_eq!(grade(&place, WARM, &[], GRADE).says("may be a solution").code, 2);
+    place.write("tests/grading.toml", "submit = ['Sum.java']");
+    grade(&place, WARM, &[], GRADE).is(1, "Checks.adds=failed");
+}
+
+#[test]
+fn the_jdks_class_does_not_stand_in_for_one_that_is_owed() {
+    let place = Place::new();
+    let test = "@Test void empty() { assertTrue(new Stack<String>().isEmpty()); }";
+    place.write(
+        "tests/StackTest.java",
+        format!("{JUPITER} import java.util.*; class StackTest {{ {test} }}"),
+    );
+    place.write("solution/Stack.java", "class Stack<T> { boolean isEmpty() { return true; } }");
+    place.write("sub/Sum.java", SUM);
+    grade(&place, WARM, &[], GRADE).is(0, "StackTest.empty=passed");
+    grade(&place, WARM, &[], &format!("--solution solution {GRADE}"))
+        .is(1, "StackTest.empty=compile-error")
+        .says("has no class Stack");
+}
