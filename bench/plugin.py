@@ -56,14 +56,26 @@ def rows(figures: dict[str, float]) -> list[Row]:
     def rate(what: str, name: str) -> Row:
         return what, f"{figures[name]:.1f} GB/s", "2 GB/s", figures[name] >= 2
 
-    gain, count = figures["rmi"] / figures["array call"], figures["at once"]
+    def gain(ours: str, theirs: str, least: int) -> Row:
+        times = figures[theirs] / figures[ours]
+        return "faster than RMI by", f"{times:.0f}×", f"{least}×", times >= least
+
+    count, busy = figures["at once"], f"call, {figures['callers']:.0f} busy callers"
     return [
         under("open to first result", "open", "ms", 10),
         row("the same, a host JVM's first", "first open", "ms"),
-        under("call with three numbers", "call", "µs", 3),
+        under("call with three numbers", "call", "µs", 2),
         under("call with a small array each way", "array call", "µs", 3),
         row("the same by RMI", "rmi", "µs"),
-        ("faster than RMI by", f"{gain:.0f}×", "10×", gain >= 10),
+        gain("array call", "rmi", 10),
+        row("call with a bean of 20 fields each way", "bean", "µs"),
+        gain("bean", "rmi bean", 20),
+        row("call with a map of 20 entries each way", "map", "µs"),
+        gain("map", "rmi map", 20),
+        under(f"{busy}, each with its own plugin", "busy, own", "µs", 10),
+        under(f"{busy}, taking turns at one", "busy, turns", "µs", 10),
+        under(f"{busy}, at once in one", "busy, concurrent", "µs", 10),
+        under(f"{busy}, at a pool of half as many", "busy, pool", "µs", 10),
         row("service call, with no rule or veto", "service", "µs"),
         row("service call, judged by a rule", "ruled service", "µs"),
         row("service call, put to a veto", "vetoed service", "µs"),

@@ -198,8 +198,8 @@ def test_frames() -> Seeds:
 def messages() -> Seeds:
     one = struct.pack("<I", 1)
     values = [b"\0\1\2", b"\3" + bytes(8), b"\5" + one + b"a\0", b"\6" + one + b"\7" + one + b"\0\2"]
-    values += [bytes([tag]) + one + bytes(8) for tag in range(8, 18)]
-    return [b"\0\1" + value + APART + b"\1" + value for value in values]
+    values += [bytes([tag]) + one + bytes(8) for tag in range(8, 20)]
+    return [b"\0\1" + bytes(8) + value + APART + b"\1" + value for value in values]
 
 
 def jobs() -> Seeds:

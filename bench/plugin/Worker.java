@@ -1,4 +1,5 @@
 import java.lang.management.ManagementFactory;
+import java.util.Map;
 
 /** The plugin that bench/plugin.py times. */
 public final class Worker implements Bench.Work {
@@ -10,6 +11,16 @@ public final class Worker implements Bench.Work {
     @Override
     public double[] at(double t, double[] y) {
         return y;
+    }
+
+    @Override
+    public Bench.Order echo(Bench.Order order) {
+        return order;
+    }
+
+    @Override
+    public Map<String, Object> echo(Map<String, Object> map) {
+        return map;
     }
 
     @Override

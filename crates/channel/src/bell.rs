@@ -9,12 +9,14 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags};
 
-use crate::Error;
+use crate::error::Error;
 
 /// Longer than a sleeping peer takes to wake, or two busy ends would never both be awake.
 const SPIN: Duration = Duration::from_micros(100);
-const LOOKS_PER_CLOCK_READING: usize = 32;
-/// While spinning does not pay, as when both ends share a processor, it is tried ever more rarely.
+/// After this long, the other end may be waiting for this very processor.
+const YIELD_AFTER: Duration = Duration::from_micros(2);
+const LOOKS_PER_CLOCK_READING: usize = 16;
+/// While spinning does not pay, as when the other end is long at work, it is tried ever more rarely.
 const MAX_WAITS_PER_SPIN: u32 = 64;
 
 /// One end of a stream socket. Its bytes mean "look again", and its end means that the peer is gone.
@@ -67,7 +69,8 @@ impl Bell {
             return false;
         }
         self.waits = 0;
-        let limit = Instant::now() + SPIN;
+        let began = Instant::now();
+        let limit = began + SPIN;
         let until = deadline.map_or(limit, |deadline| deadline.min(limit));
         loop {
             for _ in 0..LOOKS_PER_CLOCK_READING {
@@ -77,9 +80,13 @@ impl Bell {
                 }
                 std::hint::spin_loop();
             }
-            if Instant::now() >= until {
+            let now = Instant::now();
+            if now >= until {
                 self.waits_per_spin = (self.waits_per_spin * 2).min(MAX_WAITS_PER_SPIN);
                 return false;
+            }
+            if now - began > YIELD_AFTER {
+                std::thread::yield_now();
             }
         }
     }

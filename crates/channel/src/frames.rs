@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
 use crate::bell::Bell;
+use crate::error::Error;
 use crate::memory::{self, Counter, RING_BYTES, Ring};
 
 const LENGTH_BYTES: usize = 4;
@@ -43,20 +44,6 @@ pub struct Receiver {
     frame: Vec<u8>,
     is_delivered: bool,
     limit: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    /// Every frame that it sent has been received.
-    #[error("the other end closed the channel")]
-    Closed,
-    #[error("the other end of the channel took too long")]
-    TimedOut,
-    #[error("a frame of {0} bytes is over the channel's limit")]
-    TooLong(usize),
-    /// It wrote over the counters, or a send was given up halfway.
-    #[error("the channel is broken")]
-    Broken,
 }
 
 impl Channel {

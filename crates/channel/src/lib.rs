@@ -6,9 +6,11 @@
 #![allow(unsafe_code)]
 
 mod bell;
+mod error;
 mod frames;
 mod memory;
 mod socket;
 
-pub use frames::{Channel, End, Error, Receiver, Sender};
+pub use error::Error;
+pub use frames::{Channel, End, Receiver, Sender};
 pub use socket::{Descriptors, Socket};

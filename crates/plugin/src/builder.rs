@@ -1,25 +1,28 @@
 //! What a host decides before it opens a plugin.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use skep_channel::Channel;
 use skep_gate::Event;
-
-use super::services::Services;
-use super::supervised::{Listeners, Supervised};
-use super::wire::FRAME_BYTES;
-use super::{Error, Plugin, Service, Thrown, Value};
 use skep_run::{Job, Runner};
+
+use crate::error::{Error, Thrown};
+use crate::plugin::{Answer, Plugin};
+use crate::services::Services;
+use crate::supervised::{Listeners, Supervised};
+use crate::value::{Service, Value};
+use crate::wire::FRAME_BYTES;
 
 /// The choices for a plugin that is not yet open.
 #[must_use]
 pub struct Builder {
-    skep: Runner,
+    runner: Runner,
     job: Job,
     api: String,
     listeners: Listeners,
-    services: Services,
+    services: Services<Answer>,
     given: Vec<(Value, Value)>,
     time_limit: Duration,
     size_limit: usize,
@@ -31,11 +34,17 @@ impl Builder {
     pub fn new(runner: &Runner, job: Job, api: &str) -> Self {
         let (output, errors) = (Box::new(io::stdout()), Box::new(io::stderr()));
         Self {
-            skep: runner.clone(),
+            runner: runner.clone(),
             job,
             api: api.into(),
-            listeners: Listeners { output, errors, trace: None, veto: None },
-            services: Services::default(),
+            listeners: Listeners {
+                output,
+                errors,
+                collects_output: false,
+                trace: None,
+                veto: None,
+            },
+            services: Services::new(),
             given: Vec::new(),
             time_limit: Duration::from_secs(10),
             size_limit: 64 << 20,
@@ -48,7 +57,7 @@ impl Builder {
         interface: &str,
         answer: impl Fn(&mut Plugin, &str, Value) -> Result<Value, Thrown> + Send + Sync + 'static,
     ) -> Service {
-        let service = self.services.add(interface, answer);
+        let service = self.services.add(interface, Arc::new(answer));
         self.given.push((interface.into(), service.0.into()));
         service
     }
@@ -65,13 +74,27 @@ impl Builder {
         self
     }
 
-    /// Where the plugin prints. By default that is where this process does.
+    /// Collects what the plugin prints, which by default goes where this process prints. Unless the
+    /// policy has another limit on output, the plugin is ended after 64 MiB.
     pub fn streams(
+        self,
+        output: impl Write + Send + 'static,
+        errors: impl Write + Send + 'static,
+    ) -> Self {
+        let mut builder = self.forward(output, errors);
+        builder.listeners.collects_output = true;
+        builder
+    }
+
+    /// As [`streams`](Self::streams), for writers that keep nothing, such as a logger's. There is no
+    /// default limit.
+    pub fn forward(
         mut self,
         output: impl Write + Send + 'static,
         errors: impl Write + Send + 'static,
     ) -> Self {
         (self.listeners.output, self.listeners.errors) = (Box::new(output), Box::new(errors));
+        self.listeners.collects_output = false;
         self
     }
 
@@ -93,11 +116,11 @@ impl Builder {
 
     /// Compiles and admits the code, starts its cell, and constructs its object there.
     pub fn open(self) -> Result<Plugin, Error> {
-        let Self { skep, job, api, listeners, services, given, time_limit, size_limit } = self;
+        let Self { runner, job, api, listeners, services, given, time_limit, size_limit } = self;
         let (channel, end) =
             Channel::pair(FRAME_BYTES).map_err(skep_run::Error::doing("make a channel"))?;
-        let request = (api, job.main_class.clone(), Value::Map(given));
-        let cell = Supervised::start(&skep, job, end, listeners)?;
+        let request = (api, job.main_class.clone(), Value::Map(given), Value::Null);
+        let cell = Supervised::start(&runner, job, end, listeners)?;
         Plugin::new(channel, cell, services, time_limit, size_limit).open(request.into())
     }
 }

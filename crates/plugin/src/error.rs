@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use skep_channel::Error as Lost;
+use skep_run::{Denial, Report};
 use skep_text::units::show_duration;
 
-use super::Value;
-use skep_run::{Denial, Report};
+use crate::value::Value;
+use crate::wire::{RETURN, THROW, Transport, Wire};
 
 /// After the first four, the plugin can be called again.
 #[derive(Debug, thiserror::Error)]
@@ -48,24 +50,43 @@ impl Thrown {
         Self { class: class.into(), message: message.into(), ..Self::default() }
     }
 
-    pub(super) fn refusal(message: impl Into<String>) -> Self {
+    pub(crate) fn refusal(message: impl Into<String>) -> Self {
         Self::new("java.lang.SecurityException", message)
     }
 
-    pub(super) fn failure(message: impl ToString) -> Self {
+    pub(crate) fn failure(message: impl ToString) -> Self {
         Self::new("java.lang.RuntimeException", message.to_string())
     }
 
-    pub(super) fn into_values(self) -> Vec<Value> {
-        let class = Value::from(self.class);
-        vec![class.clone(), self.message.into(), Value::Null, class, self.fields.into()]
+    /// The values of a `THROW`. `Throwables.java` describes the list among them.
+    fn into_values(self) -> Vec<Value> {
+        let (class, message) = (Value::from(self.class), Value::from(self.message));
+        let none = Vec::<Value>::new();
+        let copy = (class.clone(), class.clone(), message.clone(), self.fields, (), (), none, ());
+        vec![class, message, Value::Null, copy.into(), Value::Null]
     }
 
-    pub(super) fn from_values(values: Vec<Value>) -> Option<Self> {
+    pub(crate) fn from_values(values: Vec<Value>) -> Option<Self> {
         type Text = Option<String>;
-        let (class, message, trace, _, fields): (Text, Text, Text, Text, _) =
+        type Copy = (Value, Value, Value, Vec<Value>, Value, Value, Value, Value);
+        let (class, message, trace, copy, _): (Text, Text, Text, Option<Copy>, Value) =
             Value::List(values).to()?;
         let [class, message, trace] = [class, message, trace].map(Option::unwrap_or_default);
-        Some(Self { class, message, trace, fields })
+        Some(Self { class, message, trace, fields: copy.map(|copy| copy.3).unwrap_or_default() })
     }
+}
+
+/// Answers the call with this id.
+pub(crate) fn reply(
+    wire: &mut Wire<impl Transport>,
+    id: i64,
+    answer: Result<Value, Thrown>,
+) -> Result<(), Lost> {
+    let sent = match answer {
+        Ok(value) => wire.send(RETURN, id, &[value])?,
+        Err(thrown) => wire.send(THROW, id, &thrown.into_values())?,
+    };
+    sent.or_else(|bad| {
+        wire.send(THROW, id, &Thrown::failure(bad).into_values())?.map_err(|_| Lost::Broken)
+    })
 }

@@ -4,8 +4,10 @@ use std::collections::VecDeque;
 
 use skep_channel::Error as Lost;
 
-use super::wire::{Transport, Wire};
-use super::{Thrown, Value};
+use crate::error::Thrown;
+use crate::java::listener::unescape;
+use crate::value::Value;
+use crate::wire::{Message, Transport, Wire};
 
 /// What is sent is received.
 struct Loop(VecDeque<Vec<u8>>, Vec<u8>);
@@ -14,26 +16,28 @@ struct Loop(VecDeque<Vec<u8>>, Vec<u8>);
 pub fn messages<'f>(frames: impl Iterator<Item = &'f [u8]>) {
     let wire = |frames| Wire::new(Loop(frames, Vec::new()), 1 << 20);
     let mut from_plugin = wire(frames.map(Vec::from).collect());
-    while let Ok((kind, values)) = from_plugin.receive() {
+    while let Ok(Message { kind, id, values }) = from_plugin.receive() {
         let Ok(values) = values else { continue };
         let mut onward = wire(VecDeque::new());
         // A handle changes sides each time that it crosses.
-        assert_eq!(onward.send(kind, &values), Ok(Ok(())));
-        let Ok((kind, Ok(crossed))) = onward.receive() else { panic!("{values:?} were lost") };
-        assert_eq!(onward.send(kind, &crossed), Ok(Ok(())));
+        assert_eq!(onward.send(kind, id, &values), Ok(Ok(())));
+        let Ok(Message { values: Ok(crossed), .. }) = onward.receive() else {
+            panic!("{values:?} were lost")
+        };
+        assert_eq!(onward.send(kind, id, &crossed), Ok(Ok(())));
         // Compared as text, since NaN is not equal to itself.
-        let expected = Ok::<_, Lost>((kind, Ok::<_, ()>(&values)));
+        let expected = Ok::<_, Lost>(Message { kind, id, values: Ok(values.clone()) });
         assert_eq!(format!("{:?}", onward.receive()), format!("{expected:?}"));
-        Value::List(values.clone()).to::<(i64, String, Vec<Value>)>();
+        Value::List(values.clone()).to::<(i64, i64, String, Vec<Value>)>();
         Thrown::from_values(values);
     }
 }
 
 /// The text of an event reaches a host as it was.
 pub fn spelling(raw: &[u8]) {
-    let skep_gate::Value::Text(spelt) = skep_gate::Value::text(raw) else { unreachable!() };
-    assert_eq!(super::java::unspell(&spelt), String::from_utf8_lossy(raw));
-    super::java::unspell(raw);
+    let skep_gate::Value::Text(escaped) = skep_gate::Value::text(raw) else { unreachable!() };
+    assert_eq!(unescape(&escaped), String::from_utf8_lossy(raw));
+    unescape(raw);
 }
 
 impl Transport for Loop {

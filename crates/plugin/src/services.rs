@@ -2,32 +2,30 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 
-use super::supervised::check_event_name;
-use super::{Plugin, Service, Thrown, Value};
+use crate::error::Thrown;
+use crate::supervised::check_event_name;
+use crate::value::Service;
 
-pub type Answer = Arc<dyn Fn(&mut Plugin, &str, Value) -> Result<Value, Thrown> + Send + Sync>;
-
-#[derive(Default)]
-pub struct Services {
+/// `A` is what answers a service's calls.
+pub struct Services<A> {
     /// Each with the simple name of its interface.
-    live: HashMap<Service, (String, Answer)>,
+    live: HashMap<Service, (String, A)>,
     names: HashMap<String, String>,
     /// A service exists before it is passed, so its number must not be guessable.
     secret: RandomState,
     made: u64,
 }
 
-impl Services {
-    pub fn add(
-        &mut self,
-        interface: &str,
-        answer: impl Fn(&mut Plugin, &str, Value) -> Result<Value, Thrown> + Send + Sync + 'static,
-    ) -> Service {
+impl<A: Clone> Services<A> {
+    pub fn new() -> Self {
+        Self { live: HashMap::new(), names: HashMap::new(), secret: RandomState::new(), made: 0 }
+    }
+
+    pub fn add(&mut self, interface: &str, answer: A) -> Service {
         self.made += 1;
         let service = Service(self.secret.hash_one(self.made) as i64);
-        self.live.insert(service, (simple_name(interface).into(), Arc::new(answer)));
+        self.live.insert(service, (simple_name(interface).into(), answer));
         service
     }
 
@@ -47,7 +45,7 @@ impl Services {
     }
 
     /// The name of a call's event, and what answers it. The plugin chose both arguments.
-    pub fn find(&self, service: Service, selector: &str) -> Result<(String, Answer), Thrown> {
+    pub fn find(&self, service: Service, selector: &str) -> Result<(String, A), Thrown> {
         let (interface, answer) =
             self.live.get(&service).ok_or_else(|| Thrown::refusal("this handle was revoked"))?;
         let name = format!("{interface}_{}", selector.split('(').next().unwrap_or_default());

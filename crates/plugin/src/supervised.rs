@@ -8,9 +8,9 @@ use skep_channel::End;
 use skep_gate::{
     self as gate, Audience, Effect, Event, Gate, Judge, Objection, Source, SubmitError,
 };
+use skep_run::{Denial, Error, Io, Job, Report, Role, Runner, Session};
 
-use super::Value;
-use skep_run::{Denial, Error, Job, Report, Role, Runner, Session};
+use crate::value::Value;
 
 /// The name under which a host's veto is reported, as a rule's would be.
 const VETO: &str = "the host's veto";
@@ -22,6 +22,8 @@ pub type Veto = Box<dyn FnMut(&Event) -> bool + Send>;
 pub struct Listeners {
     pub output: Box<dyn Write + Send>,
     pub errors: Box<dyn Write + Send>,
+    /// Whether the two may keep what they are given, so that it needs a limit.
+    pub collects_output: bool,
     pub trace: Option<Box<dyn Write + Send>>,
     pub veto: Option<Veto>,
 }
@@ -36,24 +38,27 @@ pub struct Supervised {
     denials: Vec<Denial>,
 }
 
-struct Vetoer(Veto);
+struct VetoJudge(Veto);
 
 impl Supervised {
     pub fn start(
-        skep: &Runner,
-        job: Job,
+        runner: &Runner,
+        mut job: Job,
         channel: End,
         listeners: Listeners,
     ) -> Result<Self, Error> {
-        let Listeners { output, errors, trace, veto } = listeners;
-        let judges = veto.into_iter().map(|veto| Box::new(Vetoer(veto)) as _).collect();
+        let Listeners { output, errors, collects_output, trace, veto } = listeners;
+        if collects_output {
+            job.options.policy.limits.output.get_or_insert(Io::DEFAULT_LIMIT);
+        }
+        let judges = veto.into_iter().map(|veto| Box::new(VetoJudge(veto)) as _).collect();
         let options =
             gate::Options { audience: Audience::Owner, judges, trace, ..Default::default() };
         let gate = Gate::new(&job.options.policy, options);
         let events = job.options.policy.rules.predicates.iter();
         let declared = events.map(|event| (event.name.clone(), event.columns.len())).collect();
         let session =
-            skep.start_through(job, Role::Plugin, channel, output, errors, gate.clone())?;
+            runner.start_through(job, Role::Plugin, channel, output, errors, gate.clone())?;
         Ok(Self { gate, session: Some(session), report: None, declared, denials: Vec::new() })
     }
 
@@ -62,7 +67,7 @@ impl Supervised {
         if !self.gate.is_watched() {
             return Ok(());
         }
-        // A rule may care for the number that a text goes to, and not for the text.
+        // The policy may declare only the first arguments, such as a phone number without the text.
         let declared = self.declared.iter().find(|(declared, _)| declared == name);
         let arguments = arguments.iter().take(declared.map_or(usize::MAX, |(_, columns)| *columns));
         let event = Event::new(Source::Host, name, Vec::from_iter(arguments.map(argument)));
@@ -120,9 +125,9 @@ fn argument(value: &Value) -> gate::Value<'_> {
     }
 }
 
-impl Judge for Vetoer {
+impl Judge for VetoJudge {
     fn judge(&mut self, _: Duration, events: &[Event]) -> Vec<Objection> {
-        // By then the exit has happened.
+        // An exit is reported after it has happened, so it cannot be refused.
         let is_vetoed = events.iter().any(|event| event.name != "exit" && (self.0)(event));
         let objection =
             || Objection { rule: VETO.into(), effect: Effect::Deny, detail: String::new() };

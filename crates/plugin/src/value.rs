@@ -21,22 +21,22 @@ pub enum Value {
 
 /// One of a plugin's objects, behind an interface.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Object(pub(super) i64);
+pub struct Object(pub(crate) i64);
 
 /// One of the host's services.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Service(pub(super) i64);
+pub struct Service(pub(crate) i64);
 
 /// A Java array of numbers, which is copied in bulk. It is made from a slice.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Array {
-    pub(super) element: Element,
+    pub(crate) element: Element,
     /// Little-endian.
-    pub(super) bytes: Vec<u8>,
+    pub(crate) bytes: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Element {
+pub(crate) enum Element {
     Byte,
     Short,
     Char,

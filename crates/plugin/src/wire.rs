@@ -2,7 +2,7 @@
 
 use skep_channel::Error as Lost;
 
-use super::value::{Array, Element, Object, Service, Value};
+use crate::value::{Array, Element, Object, Service, Value};
 
 pub const FRAME_BYTES: usize = 32 << 10;
 
@@ -26,6 +26,8 @@ const MAP: u8 = 7;
 const SENDERS_HANDLE: u8 = 8;
 const RECEIVERS_HANDLE: u8 = 9;
 const ARRAY: u8 = 10;
+const SHORT_TEXT: u8 = 17;
+const TYPED: u8 = 18;
 
 /// What each value adds to the size of a message besides its elements, as in a heap.
 const VALUE_BYTES: usize = 32;
@@ -37,15 +39,23 @@ pub trait Transport {
     fn receive(&mut self) -> Result<&[u8], Lost>;
 }
 
-/// Why some values cannot cross. The conversation can go on.
+/// Why some values cannot cross. Later calls still work.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub enum Unfit {
+pub enum BadValue {
     #[error("the values are over the size limit")]
     TooLarge,
     #[error("the values nest more than {MAX_DEPTH} deep")]
     TooDeep,
     #[error("the message is malformed")]
     Malformed,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Message {
+    pub kind: u8,
+    /// Of the call that this is, or answers; or the handle that it releases.
+    pub id: i64,
+    pub values: Result<Vec<Value>, BadValue>,
 }
 
 pub struct Wire<T> {
@@ -55,28 +65,34 @@ pub struct Wire<T> {
 }
 
 /// What is left of one message's size.
-struct Allowance(usize);
+struct Budget(usize);
 
 impl<T: Transport> Wire<T> {
     pub fn new(transport: T, size_limit: usize) -> Self {
         Self { transport, size_limit, buffer: Vec::new() }
     }
 
-    /// Sends nothing if the values are unfit.
-    pub fn send(&mut self, kind: u8, values: &[Value]) -> Result<Result<(), Unfit>, Lost> {
-        let mut allowance = Allowance(self.size_limit);
-        if let Err(unfit) = values.iter().try_for_each(|value| allowance.measure(value, 0)) {
-            return Ok(Err(unfit));
+    /// Sends nothing if the values cannot cross.
+    pub fn send(
+        &mut self,
+        kind: u8,
+        id: i64,
+        values: &[Value],
+    ) -> Result<Result<(), BadValue>, Lost> {
+        let mut budget = Budget(self.size_limit);
+        if let Err(bad) = values.iter().try_for_each(|value| budget.measure(value, 0)) {
+            return Ok(Err(bad));
         }
         self.buffer.clear();
         self.buffer.extend([MORE, kind]);
+        self.buffer.extend(id.to_le_bytes());
         values.iter().try_for_each(|value| self.write(value))?;
         self.buffer[0] = LAST;
         self.transport.send(&self.buffer).map(Ok)
     }
 
-    /// The next message that its sender finished: its kind, and its values.
-    pub fn receive(&mut self) -> Result<(u8, Result<Vec<Value>, Unfit>), Lost> {
+    /// The next message that its sender finished.
+    pub fn receive(&mut self) -> Result<Message, Lost> {
         self.buffer.clear();
         let mut is_too_large = false;
         loop {
@@ -92,7 +108,10 @@ impl<T: Transport> Wire<T> {
             }
         }
         let (&kind, rest) = self.buffer.split_first().ok_or(Lost::Broken)?;
-        Ok((kind, if is_too_large { Err(Unfit::TooLarge) } else { decode(rest, self.size_limit) }))
+        let (&id, rest) = rest.split_first_chunk().ok_or(Lost::Broken)?;
+        let values =
+            if is_too_large { Err(BadValue::TooLarge) } else { decode(rest, self.size_limit) };
+        Ok(Message { kind, id: i64::from_le_bytes(id), values })
     }
 
     fn write(&mut self, value: &Value) -> Result<(), Lost> {
@@ -154,17 +173,17 @@ impl<T: Transport> Wire<T> {
     }
 }
 
-impl Allowance {
-    fn spend(&mut self, bytes: usize) -> Result<(), Unfit> {
-        self.0 = self.0.checked_sub(bytes).ok_or(Unfit::TooLarge)?;
+impl Budget {
+    fn spend(&mut self, bytes: usize) -> Result<(), BadValue> {
+        self.0 = self.0.checked_sub(bytes).ok_or(BadValue::TooLarge)?;
         Ok(())
     }
 
-    fn enter(&mut self, depth: usize) -> Result<(), Unfit> {
-        if depth > MAX_DEPTH { Err(Unfit::TooDeep) } else { self.spend(VALUE_BYTES) }
+    fn enter(&mut self, depth: usize) -> Result<(), BadValue> {
+        if depth > MAX_DEPTH { Err(BadValue::TooDeep) } else { self.spend(VALUE_BYTES) }
     }
 
-    fn measure(&mut self, value: &Value, depth: usize) -> Result<(), Unfit> {
+    fn measure(&mut self, value: &Value, depth: usize) -> Result<(), BadValue> {
         self.enter(depth)?;
         match value {
             Value::Text(text) => self.spend(2 * text.encode_utf16().count()),
@@ -179,9 +198,8 @@ impl Allowance {
     }
 }
 
-fn decode(rest: &[u8], size_limit: usize) -> Result<Vec<Value>, Unfit> {
-    let (mut decoder, mut values) =
-        (Decoder { rest, allowance: Allowance(size_limit) }, Vec::new());
+fn decode(rest: &[u8], size_limit: usize) -> Result<Vec<Value>, BadValue> {
+    let (mut decoder, mut values) = (Decoder { rest, budget: Budget(size_limit) }, Vec::new());
     while !decoder.rest.is_empty() {
         values.push(decoder.value(0)?);
     }
@@ -190,14 +208,19 @@ fn decode(rest: &[u8], size_limit: usize) -> Result<Vec<Value>, Unfit> {
 
 struct Decoder<'m> {
     rest: &'m [u8],
-    allowance: Allowance,
+    budget: Budget,
 }
 
 impl<'m> Decoder<'m> {
     /// A count is only a claim, so no room is set aside for it.
-    fn value(&mut self, depth: usize) -> Result<Value, Unfit> {
-        self.allowance.enter(depth)?;
-        let [tag] = self.take()?;
+    fn value(&mut self, depth: usize) -> Result<Value, BadValue> {
+        self.budget.enter(depth)?;
+        let [mut tag] = self.take()?;
+        // It says which Java class the value is of.
+        while tag == TYPED {
+            self.count()?;
+            [tag] = self.take()?;
+        }
         Ok(match tag {
             NULL => Value::Null,
             FALSE | TRUE => Value::Bool(tag == TRUE),
@@ -210,6 +233,12 @@ impl<'m> Decoder<'m> {
                 let chars = char::decode_utf16(units.map(|&unit| u16::from_le_bytes(unit)));
                 Value::Text(chars.map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect())
             }
+            SHORT_TEXT => {
+                let length = usize::from(u8::from_le_bytes(self.take()?));
+                self.budget.spend(2 * length)?;
+                let bytes = self.rest.split_off(..length).ok_or(BadValue::Malformed)?;
+                Value::Text(bytes.iter().copied().map(char::from).collect())
+            }
             LIST => {
                 let items = (0..self.count()?).map(|_| self.value(depth + 1));
                 Value::List(items.collect::<Result<_, _>>()?)
@@ -221,24 +250,24 @@ impl<'m> Decoder<'m> {
             }
             ARRAY.. => {
                 let element =
-                    *Element::ALL.get(usize::from(tag - ARRAY)).ok_or(Unfit::Malformed)?;
+                    *Element::ALL.get(usize::from(tag - ARRAY)).ok_or(BadValue::Malformed)?;
                 Value::Array(Array { element, bytes: self.elements(element)?.to_vec() })
             }
         })
     }
 
-    fn elements(&mut self, element: Element) -> Result<&'m [u8], Unfit> {
+    fn elements(&mut self, element: Element) -> Result<&'m [u8], BadValue> {
         let length = self.count()?.saturating_mul(element.size());
-        self.allowance.spend(length)?;
-        self.rest.split_off(..length).ok_or(Unfit::Malformed)
+        self.budget.spend(length)?;
+        self.rest.split_off(..length).ok_or(BadValue::Malformed)
     }
 
-    fn count(&mut self) -> Result<usize, Unfit> {
+    fn count(&mut self) -> Result<usize, BadValue> {
         Ok(u32::from_le_bytes(self.take()?) as usize)
     }
 
-    fn take<const N: usize>(&mut self) -> Result<[u8; N], Unfit> {
-        let (&bytes, rest) = self.rest.split_first_chunk().ok_or(Unfit::Malformed)?;
+    fn take<const N: usize>(&mut self) -> Result<[u8; N], BadValue> {
+        let (&bytes, rest) = self.rest.split_first_chunk().ok_or(BadValue::Malformed)?;
         self.rest = rest;
         Ok(bytes)
     }
@@ -269,6 +298,10 @@ mod tests {
         }
     }
 
+    fn answer(values: Result<Vec<Value>, BadValue>) -> Message {
+        Message { kind: RETURN, id: 7, values }
+    }
+
     fn values() -> impl Strategy<Value = Value> {
         let leaf = prop_oneof![
             any::<Option<bool>>().prop_map(Value::from),
@@ -289,17 +322,19 @@ mod tests {
     fn a_message_past_a_limit_is_refused_and_the_next_is_heard() {
         let deep = |depth| (0..depth).fold(Value::Null, |inner, _| Value::List(vec![inner]));
         let mut wire = Wire::new(Loop::default(), usize::MAX);
-        assert_eq!(wire.send(RETURN, &[deep(101)]), Ok(Err(Unfit::TooDeep)));
-        wire.transport.0.push_back([&[LAST, RETURN], &*[LIST, 1, 0, 0, 0].repeat(5000)].concat());
+        assert_eq!(wire.send(RETURN, 7, &[deep(101)]), Ok(Err(BadValue::TooDeep)));
+        wire.transport.0.push_back(
+            [&[LAST, RETURN], &7i64.to_le_bytes()[..], &*[LIST, 1, 0, 0, 0].repeat(5000)].concat(),
+        );
         for value in [vec![0u8; 1 << 20].as_slice().into(), vec![(); 400].into(), deep(100)] {
-            assert_eq!(wire.send(RETURN, &[value]), Ok(Ok(())));
+            assert_eq!(wire.send(RETURN, 7, &[value]), Ok(Ok(())));
         }
         wire.size_limit = 10_000;
-        for unfit in [Unfit::TooDeep, Unfit::TooLarge, Unfit::TooLarge] {
-            assert_eq!(wire.receive(), Ok((RETURN, Err(unfit))));
+        for bad in [BadValue::TooDeep, BadValue::TooLarge, BadValue::TooLarge] {
+            assert_eq!(wire.receive(), Ok(answer(Err(bad))));
         }
         assert!(wire.buffer.capacity() < 1 << 18);
-        assert_eq!(wire.receive(), Ok((RETURN, Ok(vec![deep(100)]))));
+        assert_eq!(wire.receive(), Ok(answer(Ok(vec![deep(100)]))));
     }
 
     proptest! {
@@ -308,24 +343,24 @@ mod tests {
         #[test]
         fn a_value_comes_back_as_it_was_sent(value in values()) {
             let (mut wire, sent) = (Wire::new(Loop::default(), usize::MAX), vec![value]);
-            wire.send(RETURN, &sent).unwrap().unwrap();
-            prop_assert_eq!(wire.receive(), Ok((RETURN, Ok(sent))));
+            wire.send(RETURN, 7, &sent).unwrap().unwrap();
+            prop_assert_eq!(wire.receive(), Ok(answer(Ok(sent))));
         }
 
         #[test]
         fn a_damaged_message_gives_an_error_or_values_within_the_limits(
             value in values(),
-            damage in prop::collection::vec((0..64usize, prop_oneof![0..18u8, any::<u8>()]), 1..4),
+            damage in prop::collection::vec((0..64usize, prop_oneof![0..22u8, any::<u8>()]), 1..4),
         ) {
             let mut wire = Wire::new(Loop::default(), usize::MAX);
-            wire.send(RETURN, &[value]).unwrap().unwrap();
+            wire.send(RETURN, 7, &[value]).unwrap().unwrap();
             let first = &mut wire.transport.0[0];
             let length = first.len();
             damage.into_iter().for_each(|(at, byte)| first[at % length] = byte);
             wire.size_limit = 50_000;
-            if let Ok((_, Ok(values))) = wire.receive() {
-                let mut allowance = Allowance(wire.size_limit);
-                prop_assert!(values.iter().all(|value| allowance.measure(value, 0).is_ok()));
+            if let Ok(Message { values: Ok(values), .. }) = wire.receive() {
+                let mut budget = Budget(wire.size_limit);
+                prop_assert!(values.iter().all(|value| budget.measure(value, 0).is_ok()));
             }
         }
     }

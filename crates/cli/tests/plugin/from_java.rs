@@ -7,20 +7,45 @@ use std::sync::LazyLock;
 use crate::support::{self, BOTH, COLD, JDKS, Place, USERS, WARM, Way};
 use crate::{host, in_repository};
 
+/// Debian's jars of the third parties whose code runs as plugins.
+const LIBRARIES: [&str; 9] = [
+    "commons-codec",
+    "groovy-all",
+    "h2",
+    "jackson-annotations",
+    "jackson-core",
+    "jackson-databind",
+    "jackson-datatype-joda",
+    "joda-time",
+    "xercesImpl",
+];
+
 /// Holds the host API's jar, the tests' classes, and their guests' jar.
 static BUILT: LazyLock<String> = LazyLock::new(|| {
     let folder = support::shared_folder().join("plugin").to_str().unwrap().to_owned();
     let _ = std::fs::remove_dir_all(&folder);
     std::fs::create_dir(&folder).unwrap();
     let script = r#"set -e; "$1" api.jar
-        compile() { "$JAVA_HOME/bin/javac" -J-XX:TieredStopAtLevel=1 -Xlint:all -Werror "$@"; }
+        compile() { "$JAVA_HOME/bin/javac" -J-XX:TieredStopAtLevel=1 -encoding UTF-8 -Xlint:all -Werror "$@"; }
         compile -cp api.jar -d host "$2"/host/*.java
+        compile -Xlint:-path,-processing -proc:none -cp "api.jar:host:$3" -d host "$2"/libraries/*.java
         compile -cp api.jar:host -d guest "$2"/guest/*.java
         "$JAVA_HOME/bin/jar" cf guests.jar -C guest ."#;
     let paths = ["java/host/build.sh", "crates/cli/tests/plugin/java"].map(in_repository);
-    host(WARM, Command::new("bash").args(["-c", script, "-"]).args(paths).current_dir(&folder));
+    host(
+        WARM,
+        Command::new("bash")
+            .args(["-c", script, "-"])
+            .args(paths)
+            .arg(libraries())
+            .current_dir(&folder),
+    );
     folder
 });
+
+fn libraries() -> String {
+    LIBRARIES.map(|name| format!("/usr/share/java/{name}.jar")).join(":")
+}
 
 #[track_caller]
 fn case(name: &str, ways: &[Way]) {
@@ -32,8 +57,12 @@ fn case(name: &str, ways: &[Way]) {
             "-XX:TieredStopAtLevel=1",
             "-XX:+UseSerialGC",
             "-Xmx256m",
+            // A cell's own is UTC.
+            "-Duser.timezone=Asia/Tokyo",
         ]);
-        java.args(["-cp", &format!("{0}/api.jar:{0}/host", *BUILT), "Case"]).args(name.split('.'));
+        let libraries = if name.starts_with("Libraries") { libraries() } else { ".".into() };
+        java.args(["-cp", &format!("{0}/api.jar:{0}/host:{libraries}", *BUILT), "Case"])
+            .args(name.split('.'));
         host(way, java.arg(built.join("guests.jar")).arg(if way.warm { "warm" } else { "cold" }));
     }
 }
@@ -111,4 +140,89 @@ fn rules_bind_calls_to_services() {
 #[test]
 fn a_veto_refuses_events_of_the_kernel_and_of_services() {
     case("Serving.vetoes", &BOTH);
+}
+
+#[test]
+fn collected_output_has_a_default_limit_and_forwarded_output_has_none() {
+    case("Failing.output", &[WARM]);
+}
+
+#[test]
+fn sorted_collections_keep_their_order_and_iterators_remove() {
+    case("Meaning.order", &[WARM]);
+}
+
+#[test]
+fn changes_to_arguments_come_back_or_fail_the_call() {
+    case("Meaning.changes", &[WARM]);
+}
+
+#[test]
+fn a_callback_works_between_calls() {
+    case("Meaning.callbacks", &BOTH);
+}
+
+#[test]
+fn calls_take_turns_unless_the_host_lets_them_overlap() {
+    case("Meaning.threads", &[WARM]);
+}
+
+#[test]
+fn an_interrupt_cancels_the_call_and_not_the_plugin() {
+    case("Meaning.interrupts", &[WARM]);
+}
+
+#[test]
+fn futures_complete_fail_and_cancel_across_the_wall() {
+    case("Meaning.futures", &[WARM]);
+}
+
+#[test]
+fn plain_values_cross_as_object() {
+    case("Kinds.plain", &[WARM]);
+}
+
+#[test]
+fn beans_codecs_and_handles_of_classes_cross_as_the_host_chooses() {
+    case("Kinds.classes", &JDKS);
+}
+
+#[test]
+fn a_pool_shares_out_calls_and_replaces_ended_cells() {
+    case("Production.pools", &[WARM]);
+}
+
+#[test]
+fn discovery_opens_every_plugin_in_a_folder_and_names_the_failures() {
+    case("Production.discovery", &[WARM]);
+}
+
+#[test]
+fn a_jackson_serialiser_runs_unchanged() {
+    case("Libraries.jackson", &[WARM]);
+}
+
+#[test]
+fn jacksons_trees_cross() {
+    case("Libraries.trees", &[WARM]);
+}
+
+#[test]
+fn a_jdbc_driver_runs_unchanged() {
+    case("Libraries.jdbc", &[WARM]);
+}
+
+#[test]
+fn a_groovy_engine_runs_unchanged() {
+    case("Libraries.groovy", &[WARM]);
+}
+
+#[test]
+fn a_sax_parser_runs_unchanged() {
+    case("Libraries.sax", &[WARM]);
+}
+
+#[test]
+fn h2_calls_a_function_on_a_million_rows() {
+    case("Libraries.function", &[WARM]);
 }

@@ -1,6 +1,7 @@
 //! The Rust host API.
 
 use std::collections::BTreeMap;
+use std::io::sink;
 use std::time::Duration;
 
 use skep::plugin::{Builder, Error, Object, Thrown, Value};
@@ -19,6 +20,9 @@ public class Main {
     public IntSupplier counter() { int[] count = {0}; return () -> ++count[0]; }
     public int text(Sms sms, String number) throws IOException { return sms.send(number, "hi"); }
     public String read(String file) throws IOException { return Files.readString(Path.of(file)); }
+    public void later(Runnable then) { new Thread(then).start(); }
+    public Object plain(Object value) { return List.of(value, 1, new TreeSet<>(Set.of("b", "é"))); }
+    public void flood() throws Exception { for (int i = 0; i < 70; i++) System.out.write(new byte[1 << 20]); }
     public void exit() { System.exit(3); }
     public void sleep() throws Exception { Thread.sleep(600_000); }
 }"#;
@@ -52,6 +56,9 @@ fn values_cross_as_the_types_that_the_host_asks_for() {
         assert!(
             plugin.call::<()>("absent", ()).unwrap_err().to_string().contains("no method absent")
         );
+
+        let plain = (0.5, 1, vec!["b".to_owned(), "é".to_owned()]);
+        assert_eq!(plugin.call("plain", (0.5,)).ok(), Some(plain));
 
         let counter: Object = plugin.call("counter", ()).unwrap();
         assert_eq!([1, 2].map(|_| plugin.call_on::<i32>(counter, "getAsInt", ()).unwrap()), [1, 2]);
@@ -114,4 +121,35 @@ fn each_failure_has_its_own_error() {
     plugin.set_time_limit(Duration::from_millis(100));
     assert!(matches!(plugin.call::<()>("sleep", ()), Err(Error::TimedOut(_))));
     assert_eq!(plugin.close().status, Status::Signal);
+}
+
+#[test]
+fn a_callback_between_calls_is_served() {
+    let mut plugin = builder(WARM, GUEST, Policy::default()).open().unwrap();
+    assert_eq!(plugin.serve(Duration::from_millis(10)).ok(), Some(false));
+    let (sender, heard) = std::sync::mpsc::channel();
+    let then = plugin.offer("Runnable", move |plugin, _, _| {
+        sender.send(plugin.call::<i32>("echo(int)", (7,)).ok()).unwrap();
+        Ok(Value::Null)
+    });
+    plugin.call::<()>("later", (then,)).unwrap();
+    // The thread may have been quick enough to call within the call.
+    let answer = heard.try_recv().unwrap_or_else(|_| {
+        assert_eq!(plugin.serve(Duration::from_secs(60)).ok(), Some(true));
+        heard.try_recv().unwrap()
+    });
+    assert_eq!(answer, Some(7));
+}
+
+#[test]
+fn only_collected_output_has_a_default_limit() {
+    let builder = || builder(WARM, GUEST, Policy::default());
+    for (builder, status) in [
+        (builder().streams(sink(), sink()), Status::OutputLimit),
+        (builder().forward(sink(), sink()), Status::Ok),
+    ] {
+        let mut plugin = builder.open().unwrap();
+        assert_eq!(plugin.call::<()>("flood", ()).is_ok(), status == Status::Ok);
+        assert_eq!(plugin.close().status, status);
+    }
 }

@@ -5,7 +5,6 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Modifier;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -13,11 +12,10 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
+import skep.wire.ServiceFile;
 
 /** Finds the class of a plugin, and its constructor. */
 final class Finder {
-    private static final String SERVICES = "META-INF/services/";
-
     private final ClassLoader loader;
     private final List<String> classPath;
 
@@ -35,8 +33,8 @@ final class Finder {
     }
 
     /** The class that is named; else the one in {@code META-INF/services}; else the only one that fits. */
-    Class<?> implementation(Class<?> api, String name) throws ReflectiveOperationException {
-        if (name != null || !api.isInterface()) {
+    Class<?> implementation(Class<?> api, String name, Set<String> hostClasses) throws ReflectiveOperationException {
+        if (name != null || !Modifier.isAbstract(api.getModifiers()) && !hostClasses.contains(api.getName())) {
             Class<?> named = name == null ? api : load(name);
             if (fits(named, api)) return named;
             throw new ReflectiveOperationException(named.getName() + " is not a class that implements "
@@ -44,11 +42,11 @@ final class Finder {
         }
         Set<String> names;
         try {
-            names = candidates(api);
+            names = candidates(api, hostClasses);
         } catch (IOException failure) {
             throw new ReflectiveOperationException("the plugin cannot be read: " + failure.getMessage());
         }
-        if (names.size() == 1) return implementation(api, names.iterator().next());
+        if (names.size() == 1) return implementation(api, names.iterator().next(), hostClasses);
         if (names.isEmpty()) {
             throw new ReflectiveOperationException("no class of the plugin implements " + api.getName());
         }
@@ -76,26 +74,28 @@ final class Finder {
                 + " has no constructor that takes only the host's services, which are " + services);
     }
 
-    private Set<String> candidates(Class<?> api) throws IOException {
-        List<String> files = new ArrayList<>();
-        for (String entry : classPath) list(entry, files);
-        Set<String> names = new TreeSet<>();
-        if (files.contains(SERVICES + api.getName())) {
-            try (InputStream listing = loader.getResourceAsStream(SERVICES + api.getName())) {
-                for (String line : new String(listing.readAllBytes(), StandardCharsets.UTF_8).split("[\r\n]")) {
-                    names.add(line.replace("\ufeff", "").split("#", -1)[0].strip());
-                }
+    /** Those of the first jar or folder that has any, since the later ones are its libraries. */
+    private Set<String> candidates(Class<?> api, Set<String> hostClasses) throws IOException {
+        List<List<String>> entries = new ArrayList<>();
+        for (String entry : classPath) {
+            List<String> files = new ArrayList<>();
+            list(entry, files);
+            entries.add(files);
+            if (!files.contains(ServiceFile.path(api))) continue;
+            try (InputStream listing = loader.getResourceAsStream(ServiceFile.path(api))) {
+                return new TreeSet<>(ServiceFile.read(listing));
             }
-            names.remove("");
-            return names;
         }
-        for (String file : files) {
-            if (!file.endsWith(".class") || file.contains("-")) continue;
-            String name = file.substring(0, file.length() - ".class".length()).replace('/', '.');
-            try {
-                if (fits(Class.forName(name, false, loader), api)) names.add(name);
-            } catch (ClassNotFoundException | LinkageError incomplete) {
-                // It needs a class that is not here, so it is not the one.
+        Set<String> names = new TreeSet<>();
+        for (int i = 0; i < entries.size() && names.isEmpty(); i++) {
+            for (String file : entries.get(i)) {
+                if (!file.endsWith(".class") || file.contains("-")) continue;
+                String name = file.substring(0, file.length() - ".class".length()).replace('/', '.');
+                try {
+                    if (!hostClasses.contains(name) && fits(Class.forName(name, false, loader), api)) names.add(name);
+                } catch (ClassNotFoundException | LinkageError incomplete) {
+                    // It needs a class that is not here, so it is not the one.
+                }
             }
         }
         return names;

@@ -3,73 +3,85 @@ package skep.plugin;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.lang.reflect.Constructor;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.TimeZone;
+import java.util.function.Supplier;
 import skep.wire.Opener;
 import skep.wire.Operation;
 import skep.wire.Peer;
-import skep.wire.Shape;
+import skep.wire.RemoteType;
 import skep.wire.Thrown;
 import skep.wire.Transport;
+import skep.wire.TypeOptions;
 import skep.wire.Types;
 
-/** The plugin's side of the conversation. The host enforces every limit, so this has none. */
+/** The plugin's side of the connection. The host enforces every limit, so this has none. */
 final class Guest extends Peer implements Opener {
-    private static final Shape OPENER = new Types().shape(Opener.class);
+    private static final RemoteType OPENER = Types.remoteOf(Opener.class);
     /** The host limits its handles, and hears of a dropped one only after a collection here. */
     private static final int HANDLES_PER_COLLECTION = 20_000;
 
     private final Transport transport;
-    private final ClassLoader loader;
-    private final List<String> classPath;
+    private final Finder finder;
+    private boolean mayStartThreads;
+    private Types types;
+    private Object plugin;
     private int fewestHandles;
 
     Guest(Transport transport, ClassLoader loader, List<String> classPath) {
-        super(transport, Long.MAX_VALUE);
+        super(transport, Long.MAX_VALUE, false);
         this.transport = transport;
-        this.loader = loader;
-        this.classPath = classPath;
+        finder = new Finder(loader, classPath);
     }
 
-    void run() {
+    /** Returns whether the host closed the channel. A template must have no other thread when it is forked. */
+    boolean run(boolean isInCell) {
+        mayStartThreads = isInCell;
         handles.export(this, OPENER);
         // An empty frame says that the JVM is up, and the host's time limit starts.
         transport.send(new byte[0], 0);
-        serve();
+        return serve() == Transport.Lost.Cause.CLOSED;
     }
 
     @Override
-    public long open(String api, String implementation, Map<String, Long> services)
+    public long open(String api, String implementation, Map<String, Long> services, Settings settings)
             throws ReflectiveOperationException {
-        Finder finder = new Finder(loader, classPath);
         Class<?> type = finder.load(api);
-        Constructor<?> constructor = Finder.constructor(finder.implementation(type, implementation), services.keySet());
+        Class<?> found = finder.implementation(type, implementation, settings == null ? Set.of()
+                : settings.hostClasses());
+        Constructor<?> constructor = Finder.constructor(found, services.keySet());
         Class<?>[] needs = constructor.getParameterTypes();
         Object[] arguments = new Object[needs.length];
-        Types types = new Types();
-        Shape shape;
+        RemoteType remote;
         try {
-            shape = types.shape(type);
+            types = settings == null ? new Types(Types.Side.GUEST_OF_RUST, TypeOptions.NONE) : adopt(settings);
+            remote = types.remote(type);
             for (int i = 0; i < needs.length; i++) {
-                arguments[i] = handles.proxy(services.get(needs[i].getName()), types.shape(needs[i]));
+                arguments[i] = handles.proxy(services.get(needs[i].getName()), types.remote(needs[i]));
             }
         } catch (IllegalArgumentException unsupported) {
             throw new ReflectiveOperationException(unsupported.getMessage());
         }
-        return handles.export(constructor.newInstance(arguments), shape);
+        plugin = constructor.newInstance(arguments);
+        return handles.export(plugin, remote);
+    }
+
+    @Override
+    public long view(String name) throws ReflectiveOperationException {
+        Class<?> type = finder.load(name);
+        if (!type.isInstance(plugin)) throw new ReflectiveOperationException("the plugin is not a " + name);
+        Supplier<Object> view = () -> plugin;
+        return handles.export(view, types.supplierOf(type));
     }
 
     @Override
     protected Object perform(Operation operation, Object target, Object[] arguments) throws Throwable {
         collectHandles();
-        // While the host waits for this call, any of the plugin's threads may call it.
-        boolean isOutermost = !isCalling();
-        if (isOutermost) turn.unlock();
-        try {
-            return super.perform(operation, target, arguments);
-        } finally {
-            if (isOutermost) turn.lock();
-        }
+        return super.perform(operation, target, arguments);
     }
 
     @Override
@@ -93,9 +105,26 @@ final class Guest extends Peer implements Opener {
         return new Thrown(thrown.getClass().getName(), thrown.getMessage(), trace.toString());
     }
 
-    @Override
-    protected int mostExports() {
-        return Integer.MAX_VALUE;
+    private Types adopt(Settings settings) throws ReflectiveOperationException {
+        setConcurrency(settings.isConcurrent() ? 2 : 1);
+        // Without a thread, a cancelled call runs on until it ends by itself.
+        if (mayStartThreads) watch();
+        if (settings.timeZone() != null && System.getenv("TZ") == null) {
+            System.setProperty("user.timezone", settings.timeZone());
+            TimeZone.setDefault(null);
+        }
+        Map<Class<?>, Set<String>> exposed = new HashMap<>();
+        for (Map.Entry<String, Set<String>> handle : settings.handles().entrySet()) {
+            exposed.put(finder.load(handle.getKey()), handle.getValue());
+        }
+        return new Types(Types.Side.GUEST,
+                new TypeOptions(load(settings.allowed()), exposed, load(settings.codecs()), settings.copiedBack()));
+    }
+
+    private List<Class<?>> load(List<String> names) throws ReflectiveOperationException {
+        List<Class<?>> classes = new ArrayList<>();
+        for (String name : names) classes.add(finder.load(name));
+        return classes;
     }
 
     private void collectHandles() {

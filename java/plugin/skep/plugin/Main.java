@@ -12,7 +12,7 @@ public final class Main {
     private static final int WARM_UP_PLUGINS = 300;
     private static final int CALLS_PER_PLUGIN = 60;
 
-    private static Practice rehearsal;
+    private static WarmUp rehearsal;
 
     private Main() {}
 
@@ -25,7 +25,8 @@ public final class Main {
                 // The others are trusted libraries.
                 if (entry.startsWith(CODE)) classPath.add(entry);
             }
-            new Guest(new Link(List.of()), ClassLoader.getSystemClassLoader(), classPath).run();
+            Guest guest = new Guest(new ChannelTransport(List.of()), ClassLoader.getSystemClassLoader(), classPath);
+            if (!guest.run(true)) System.exit(1);
         }
         // The plugin's own threads do not keep its cell alive.
         System.exit(0);
@@ -33,17 +34,17 @@ public final class Main {
 
     /** Runs in the template. */
     public static void warm(Map<String, byte[]> samples) throws IOException, ReflectiveOperationException {
-        Practice practice = new Practice(samples, CALLS_PER_PLUGIN);
-        for (int i = 0; i < WARM_UP_PLUGINS; i++) practice.run();
+        WarmUp warmUp = new WarmUp(samples, CALLS_PER_PLUGIN);
+        for (int i = 0; i < WARM_UP_PLUGINS; i++) warmUp.run();
     }
 
     /** Runs in the template, after its last collection. */
     public static void settle(Map<String, byte[]> samples) throws IOException, ReflectiveOperationException {
-        new Practice(samples, CALLS_PER_PLUGIN).run();
+        new WarmUp(samples, CALLS_PER_PLUGIN).run();
     }
 
     /** Makes the next job a sample. */
     public static void rehearse(Map<String, byte[]> samples) throws IOException, ReflectiveOperationException {
-        rehearsal = new Practice(samples, 1);
+        rehearsal = new WarmUp(samples, 1);
     }
 }

@@ -1,3 +1,5 @@
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
 import java.io.File;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -24,8 +26,11 @@ public record Rogue(Api.Vault vault) implements Api.Actor {
     private String attempt(String deed, String object) throws Exception {
         switch (deed) {
             case "print" -> System.out.print(object);
+            case "flood" -> { for (int i = Integer.parseInt(object); i > 0; i--) System.out.write(new byte[1 << 20]); }
             case "throw" -> throw new IllegalStateException(object);
             case "exit" -> System.exit(3);
+            case "exit later" -> java.util.concurrent.CompletableFuture.delayedExecutor(200, MILLISECONDS)
+                    .execute(() -> System.exit(4));
             case "sleep" -> Thread.sleep(600_000);
             case "spin" -> { for (long i = 1; i != 0; i++) Thread.onSpinWait(); }
             case "chatter" -> { for (;;) vault.audit(); }
@@ -42,12 +47,27 @@ public record Rogue(Api.Vault vault) implements Api.Actor {
     }
 
     /** Calls a method with no arguments, by a message of its own making. */
-    private static String forge(long handle, String method) throws Exception {
-        ByteBuffer call = ByteBuffer.allocate(21 + 2 * method.length()).order(ByteOrder.LITTLE_ENDIAN);
-        call.put(new byte[] {1, 0, 3}).putLong(handle).put((byte) 5).putInt(method.length());
+    private String forge(long handle, String method) throws Exception {
+        ByteBuffer call = ByteBuffer.allocate(38 + 2 * method.length()).order(ByteOrder.LITTLE_ENDIAN);
+        call.put(new byte[] {1, 0}).putLong(-1).put((byte) 3).putLong(0);
+        call.put((byte) 3).putLong(handle).put((byte) 5).putInt(method.length());
         method.chars().forEach(unit -> call.putChar((char) unit));
-        Object channel = send(call.put((byte) 6).array());
-        return ((byte[]) channel.getClass().getMethod("receive").invoke(channel))[1] == 1 ? "returned" : "refused";
+        // Holding the cell's dispatcher keeps its other threads from reading the answer first.
+        synchronized (dispatcher()) {
+            Object channel = send(call.put((byte) 6).array());
+            return ((byte[]) channel.getClass().getMethod("receive").invoke(channel))[1] == 1 ? "returned" : "refused";
+        }
+    }
+
+    private Object dispatcher() throws Exception {
+        return field(field(field(java.lang.reflect.Proxy.getInvocationHandler(vault), "this$0"), "peer"), "dispatcher");
+    }
+
+    private static Object field(Object object, String name) throws Exception {
+        Class<?> type = name.equals("dispatcher") ? object.getClass().getSuperclass() : object.getClass();
+        java.lang.reflect.Field field = type.getDeclaredField(name);
+        field.setAccessible(true);
+        return field.get(object);
     }
 
     private static Object send(byte[] frame) throws Exception {

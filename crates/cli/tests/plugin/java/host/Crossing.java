@@ -53,7 +53,7 @@ final class Crossing {
 
             Case.same(5L, Case.fails(Api.Overdrawn.class, "overdrawn by 5", () -> values.withdraw(15)).by);
             IOException declared = Case.fails(IOException.class, "no ledger", () -> values.withdraw(0));
-            Case.same("java.io.FileNotFoundException", ((PluginException.Thrown) declared.getCause()).className());
+            Case.same(java.io.FileNotFoundException.class, declared.getClass());
             PluginException.Thrown undeclared =
                     Case.fails(PluginException.Thrown.class, "Echo$1: odd \ufffd[2J", () -> values.withdraw(1));
             Case.same(true, undeclared.trace().contains("Echo.withdraw"));
@@ -63,7 +63,7 @@ final class Crossing {
             Case.fails(PluginException.BadValue.class, "size limit",
                     () -> values.echo(new Api.Fork<>(Collections.nCopies(200_000, new Api.Leaf<>("")))));
             Case.same(true, values.nest(20) instanceof Api.Fork);
-            Case.fails(PluginException.Thrown.class, "nest more than 100", () -> values.nest(40));
+            Case.fails(PluginException.BadValue.class, "nest more than 100", () -> values.nest(40));
             Case.same(NUMBERS, values.echo(NUMBERS));
             Case.same(List.of("ok", Case.isWarm), List.of(plugin.finish().status(), plugin.finish().warm()));
         }

@@ -1,4 +1,5 @@
 import java.io.ByteArrayOutputStream;
+import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -21,13 +22,23 @@ final class Failing {
             Case.same("call", ends(builder, deed, PluginException.Limit.class, "200 ms",
                     plugin -> plugin.timeLimit(Duration.ofMillis(200))).limit());
         }
-        ends(builder, "sleep", PluginException.Closed.class, "interrupted",
-                plugin -> Thread.currentThread().interrupt());
-        Case.same(true, Thread.interrupted());
         Case.same("memory", ends(Case.plugin(Api.Actor.class, "--memory", "96M"), "hoard", PluginException.Limit.class,
                 "96M", plugin -> {}).limit());
         Case.same("cpu", ends(Case.plugin(Api.Actor.class, "--cpu", "2s"), "spin", PluginException.Limit.class, "2s",
                 plugin -> {}).limit());
+    }
+
+    /** The default limit is 64 MiB. */
+    static void output() {
+        OutputStream sink = OutputStream.nullOutputStream();
+        try (Plugin<Api.Actor> plugin = Case.plugin(Api.Actor.class).streams(sink, sink).open()) {
+            Case.same("output", Case.fails(PluginException.Limit.class, "64M", () -> plugin.get().act("flood", "70"))
+                    .limit());
+        }
+        try (Plugin<Api.Actor> plugin = Case.plugin(Api.Actor.class).forward(sink, sink).open()) {
+            plugin.get().act("flood", "70");
+            Case.same("ok", plugin.finish().status());
+        }
     }
 
     static void closing() throws Exception {
@@ -70,14 +81,17 @@ final class Failing {
 
     static void forgeries() {
         PluginBuilder<Api.Actor> builder = Case.plugin(Api.Actor.class);
-        // No frame at all, an unknown kind, and a frame that is too long.
-        for (String frame : List.of("", "0109", "01".repeat(40_000))) {
+        // The first call opens the plugin, so this is the id of the one that sends the frame.
+        String id = "0200000000000000";
+        // No frame at all, an unknown kind, an answer to no call, a cancellation, and a frame that is too long.
+        for (String frame : List.of("", "0109" + id, "0101" + "09".repeat(8) + "00", "0104" + id,
+                "01".repeat(40_000))) {
             try (Plugin<Api.Actor> plugin = builder.open()) {
                 Case.fails(PluginException.Closed.class, "broken", () -> plugin.get().act("frame", frame));
             }
         }
         // A number for text, and text of two thousand million characters.
-        for (String frame : List.of("0101030100000000000000", "010105ffffff7f")) {
+        for (String frame : List.of("0101" + id + "030100000000000000", "0101" + id + "05ffffff7f")) {
             try (Plugin<Api.Actor> plugin = builder.open()) {
                 Case.fails(PluginException.BadValue.class, "Actor.act", () -> plugin.get().act("frame", frame));
             }

@@ -12,24 +12,13 @@ import skep.host.PluginException;
 final class Opening {
     private Opening() {}
 
-    interface Loose { Object get(); }
-
-    interface Concrete { List<File> files(); }
-
-    interface Endless<T> { Endless<List<T>> next(); }
-
-    interface Begun extends Endless<String> {}
-
     static void refusals() {
-        Case.fails(IllegalArgumentException.class, "Opening$Loose.get: Object", () -> Case.plugin(Loose.class).open());
-        Case.fails(IllegalArgumentException.class, "java.io.File cannot cross",
-                () -> Case.plugin(Concrete.class).open());
-        Case.fails(IllegalArgumentException.class, "without end", () -> Case.plugin(Begun.class).open());
+        Case.fails(IllegalArgumentException.class, "is not an interface", () -> Case.plugin(String.class).open());
         Case.fails(PluginException.Rejected.class, "--raed",
                 () -> Case.plugin(Api.Actor.class).options("--raed", "/").open());
         Case.fails(PluginException.Rejected.class, "does not exist",
                 () -> Case.bare(Api.Actor.class).jar(Path.of("absent.jar")).open());
-        Case.fails(PluginException.Rejected.class, "Rogue",
+        Case.fails(PluginException.Rejected.class, "reflect",
                 () -> Case.plugin(Api.Actor.class).options("--deny", "reflection").open());
         Case.fails(PluginException.Rejected.class, "no class of the plugin implements",
                 () -> Case.plugin(IntSupplier.class).open());

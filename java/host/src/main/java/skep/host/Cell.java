@@ -1,6 +1,8 @@
 package skep.host;
 
+import java.io.IOException;
 import java.lang.reflect.Array;
+import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -10,23 +12,25 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import skep.wire.Handles;
-import skep.wire.Operation;
 import skep.wire.Peer;
 import skep.wire.Scalar;
-import skep.wire.Shape;
+import skep.wire.RemoteType;
 import skep.wire.Thrown;
 import skep.wire.Transport.Lost;
 import skep.wire.Types;
 
 /** One cell as its supervisor shows it: its gate, its denials and its end. */
 final class Cell {
-    private static final Shape SUPERVISOR = new Types().shape(Supervisor.class);
-    private static final Shape LISTENER = new Types().shape(Listener.class);
+    private static final RemoteType SUPERVISOR = Types.remoteOf(Supervisor.class);
+    private static final RemoteType LISTENER = Types.remoteOf(Listener.class);
 
     final Supervisor supervisor;
     final SocketChannel outBell;
     final SocketChannel inBell;
+    /** Set when the supervisor says so, which may be before any call has found it. */
+    volatile boolean hasEnded;
     private final List<SocketChannel> sockets;
+    private Selector selector;
     private Thread listening;
     private volatile Report report;
 
@@ -34,9 +38,16 @@ final class Cell {
         this.sockets = sockets;
         outBell = sockets.get(2);
         inBell = sockets.get(3);
-        Peer calls = new Peer(new Line(sockets.get(0)), Long.MAX_VALUE) {
+        try {
+            selector = Selector.open();
+            sockets.get(0).configureBlocking(false);
+        } catch (IOException failure) {
+            abandon();
+            throw new PluginException.Closed("cannot reach the skep process: " + failure.getMessage(), failure);
+        }
+        Peer calls = new Peer(new SocketTransport(sockets.get(0), selector), Long.MAX_VALUE, false) {
             @Override
-            protected Exception failed(Operation operation, Thrown thrown, Exception copy) {
+            protected Exception failed(Thrown thrown, Exception copy, long began, Throwable hidden) {
                 return new PluginException.Rejected(thrown.message());
             }
         };
@@ -44,7 +55,7 @@ final class Cell {
     }
 
     void listen(Listener listener) {
-        Peer calls = new Peer(new Line(sockets.get(1)), Long.MAX_VALUE);
+        Peer calls = new Peer(new SocketTransport(sockets.get(1), null), Long.MAX_VALUE, false);
         calls.handles.export(listener, LISTENER);
         listening = new Thread(calls::serve, "skep-listener");
         listening.setDaemon(true);
@@ -80,7 +91,7 @@ final class Cell {
     /** Waits for the cell to end, and kills it after so many milliseconds. */
     Report finish(int grace) {
         // What the cell is waiting for may be a veto that never returns.
-        if (grace == 0) Line.release(sockets.get(1));
+        if (grace == 0) SocketTransport.release(sockets.get(1));
         synchronized (this) {
             try {
                 if (report == null) report = supervisor.finish(grace);
@@ -95,7 +106,8 @@ final class Cell {
 
     /** A supervisor that loses its host kills the cell. */
     void abandon() {
-        sockets.forEach(Line::release);
+        SocketTransport.release(selector);
+        sockets.forEach(SocketTransport::release);
     }
 
     <T> T ask(Supplier<T> question) {
@@ -113,6 +125,7 @@ final class Cell {
             return ((Number) value).longValue();
         }
         if (value instanceof Double || value instanceof Float) return ((Number) value).doubleValue();
+        if (value != null && Handles.isRemote(value)) return "handle";
         if (value instanceof Enum<?> constant) return constant.name();
         if (value instanceof Collection<?> members) return (long) members.size();
         if (value instanceof Map<?, ?> entries) return (long) entries.size();

@@ -11,4 +11,7 @@ interface Listener {
     void errors(byte[] bytes) throws IOException;
 
     boolean vetoes(String name, List<Scalar> arguments, String source);
+
+    /** The cell has ended. */
+    void ended();
 }

@@ -58,12 +58,21 @@ public abstract sealed class PluginException extends RuntimeException {
         }
     }
 
-    /** A value is not of its declared type, or is over a limit. The plugin can be called again. */
+    /** A value cannot cross, or a method changed its copy of one in vain. The plugin can be called again. */
     public static final class BadValue extends PluginException {
         private static final long serialVersionUID = 1;
 
         BadValue(String message, Throwable cause) {
-            super(message, cause);
+            super(printable(message), cause);
+        }
+    }
+
+    /** The calling thread was interrupted, and still is. The plugin can be called again. */
+    public static final class Cancelled extends PluginException {
+        private static final long serialVersionUID = 1;
+
+        Cancelled(String message) {
+            super(message, null);
         }
     }
 
@@ -129,6 +138,6 @@ public abstract sealed class PluginException extends RuntimeException {
     }
 
     static String printable(String text) {
-        return String.valueOf(text).replaceAll("[\\p{C}\\p{Zl}\\p{Zp}]", "\ufffd");
+        return skep.wire.Thrown.printable(text);
     }
 }

@@ -10,17 +10,18 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
+import skep.wire.TypeOptions;
 
 /**
  * The {@code skep} child process that supervises a host's plugins. One serves any number of plugins
  * and threads. If it is closed, or this JVM ends, so do all of their cells.
  */
 public final class Skep implements AutoCloseable {
-    private static final String PROTOCOL = "1 ";
+    private static final String PROTOCOL = "2 ";
 
     private final Process child;
     private final UnixDomainSocketAddress address;
-    private final Map<List<List<Class<?>>>, Contract> contracts = new ConcurrentHashMap<>();
+    private final Map<List<Object>, Contract> contracts = new ConcurrentHashMap<>();
     private long ticket;
 
     private Skep(Process child, UnixDomainSocketAddress address) {
@@ -59,15 +60,23 @@ public final class Skep implements AutoCloseable {
         child.onExit().join();
     }
 
-    Contract contract(List<Class<?>> interfaces, List<Class<?>> shared) {
-        return contracts.computeIfAbsent(List.of(List.copyOf(interfaces), List.copyOf(shared)),
-                key -> new Contract(interfaces, shared));
+    Contract contract(List<Class<?>> roots, List<Class<?>> shared, TypeOptions options, List<String> classPath) {
+        // A record's own equals and hashCode take a JVM 30 ms to link.
+        List<Object> key = List.of(List.copyOf(roots), List.copyOf(shared), options.allowed(), options.handles(),
+                options.codecs(), options.copiedBack());
+        Contract known = contracts.get(key);
+        if (known != null && known.fits(classPath)) return known;
+        Contract made = new Contract(roots, shared, options, classPath);
+        contracts.put(key, made);
+        return made;
     }
 
     /** One plugin's connections: for calls to its supervisor, for calls back, and two bells. */
     synchronized List<SocketChannel> connect() {
         List<SocketChannel> sockets = new ArrayList<>();
         ticket++;
+        // An interrupt would close the sockets.
+        boolean wasInterrupted = Thread.interrupted();
         try {
             // Its process id is part of the address, and may by now be another's.
             if (!child.isAlive()) throw new IOException("it has ended");
@@ -77,8 +86,10 @@ public final class Skep implements AutoCloseable {
             }
             return sockets;
         } catch (IOException failure) {
-            sockets.forEach(Line::release);
+            sockets.forEach(SocketTransport::release);
             throw new PluginException.Closed("cannot reach the skep process: " + failure.getMessage(), failure);
+        } finally {
+            if (wasInterrupted) Thread.currentThread().interrupt();
         }
     }
 }

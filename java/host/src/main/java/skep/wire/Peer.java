@@ -1,71 +1,107 @@
 package skep.wire;
 
 import java.lang.reflect.InvocationTargetException;
-import java.util.concurrent.locks.ReentrantLock;
+import java.util.concurrent.CancellationException;
+import skep.wire.Call.Answer;
+import skep.wire.Call.Request;
 import skep.wire.Transport.Lost;
 
 /**
- * One side of a conversation. The sides take turns: while a call waits for its answer, its thread
- * answers the calls that come the other way. Subclasses say what a host or a guest does besides.
+ * One side of a connection, which makes calls and answers them. While a thread waits for an answer,
+ * it runs the calls that come back within its own. Subclasses say what a host or a guest does besides.
  */
 public class Peer {
-    private static final Codec[] NO_CODECS = {};
+    /** What {@link #call} returns if the caller is to run a default method itself. */
+    static final Object INHERITED = new Object();
 
     public final Handles handles;
-    /** Held by the thread that talks. */
-    protected final ReentrantLock turn = new ReentrantLock(true);
-    private final In in;
-    private final Out out;
-    private int depth;
-    /** Copying runs constructors and iterators, which must not start a message within this one. */
-    private boolean isCopying;
+    final Futures futures;
+    /** The host has limits, trusts nothing, and can cancel its calls. */
+    final boolean isHost;
+    private final Dispatcher dispatcher;
+    private final MessageReader reader;
+    private final MessageWriter writer;
+    private final ThreadLocal<ThreadState> threads = new ThreadLocal<>();
+    private volatile long timeLimit = Long.MAX_VALUE;
+
+    private static final class ThreadState {
+        /** The id of the other side's call that the thread is running, or 0. */
+        long serving;
+        int depth;
+        /** The copy of an exception that a call last threw to this thread, and that call's id. */
+        Throwable caught;
+        long caughtId;
+    }
 
     @SuppressWarnings("this-escape")
-    public Peer(Transport transport, long sizeLimit) {
+    public Peer(Transport transport, long sizeLimit, boolean isHost) {
+        this.isHost = isHost;
         handles = new Handles(this);
-        in = new In(transport, sizeLimit, handles);
-        out = new Out(transport, sizeLimit, handles);
+        futures = new Futures(this);
+        dispatcher = new Dispatcher(this);
+        reader = new MessageReader(transport, sizeLimit, this, dispatcher);
+        writer = new MessageWriter(transport, sizeLimit, this, dispatcher);
     }
 
-    /**
-     * Calls one of the other side's objects.
-     *
-     * @throws Unfit if the arguments or the result cannot be copied
-     * @throws Lost if the conversation is over
-     */
+    /** Calls one of the other side's objects. A {@link BadValue} or a {@link Lost} goes through {@link #explain}. */
     public Object call(long handle, Operation operation, Object[] arguments) throws Exception {
-        turn.lock();
-        depth++;
+        ThreadState state = state();
+        if (reader.isCopyingOnThisThread() || writer.isCopyingOnThisThread()) {
+            throw new IllegalStateException(operation + " was called while a value was being copied");
+        }
+        Call call = new Call(operation, state.serving == 0);
         try {
-            if (isCopying) throw new IllegalStateException(operation + " was called while a value was being copied");
-            if (depth > Format.MAX_CALL_DEPTH) {
-                throw new Unfit("calls nest more than " + Format.MAX_CALL_DEPTH + " deep");
+            if (operation.obstacle != null && operation.isInheritable) return INHERITED;
+            if (operation.obstacle != null) throw new BadValue(operation.obstacle);
+            if (state.depth >= Format.MAX_CALL_DEPTH) {
+                throw new BadValue("calls nest more than " + Format.MAX_CALL_DEPTH + " deep");
             }
-            sendCall(handle, operation, arguments);
-            Object result = converse(operation);
-            if (result instanceof Failure failure) throw failed(operation, failure.thrown, failure.copy);
-            return result;
-        } finally {
-            depth--;
-            turn.unlock();
+            exchange(call, handle, arguments, state);
+            if (call.answer.badValue != null) throw call.answer.badValue;
+            if (call.answer.hasArguments) call.copyBack.apply();
+        } catch (BadValue | Lost failure) {
+            throw explain(operation, failure);
+        } catch (InterruptedException interrupt) {
+            if (operation.declares(interrupt)) throw interrupt;
+            Thread.currentThread().interrupt();
+            throw explain(operation, new CancellationException());
         }
+        if (call.answer.thrown == null) return call.answer.result;
+        throw failure(call, state);
     }
 
-    /** Answers calls until the conversation is lost. */
-    public final Lost serve() {
-        turn.lock();
-        try {
-            while (true) converse(null);
-        } catch (Lost lost) {
-            return lost;
-        } finally {
-            turn.unlock();
-        }
+    /** Answers calls until the connection is lost, and returns why it was. */
+    public final Lost.Cause serve() {
+        serve(dispatcher.serveOnThisThread());
+        return dispatcher.lost.why;
     }
 
-    /** Whether one of this side's calls is under way. Ask only while holding the turn. */
-    protected final boolean isCalling() {
-        return depth > 0;
+    public final boolean isLost() {
+        return dispatcher.lost != null;
+    }
+
+    /** Starts the {@link Watchdog}. Returns false if the system refuses a thread. */
+    protected final boolean watch() {
+        return dispatcher.watchdog.start();
+    }
+
+    /** Lets so many of the host's calls run at once, and the plugin's threads call as they like. */
+    protected final void setConcurrency(int hostCalls) {
+        int pluginCalls = hostCalls > 1 ? Format.MAX_CONCURRENT_CALLS : Format.MAX_CALLBACKS;
+        dispatcher.configure(isHost ? hostCalls : pluginCalls, hostCalls > 1);
+    }
+
+    protected final void setTimeLimit(long nanoseconds) {
+        timeLimit = nanoseconds;
+        dispatcher.watchdog.wake();
+    }
+
+    protected final long timeLimit() {
+        return timeLimit;
+    }
+
+    protected final void lose(Lost.Cause cause) {
+        dispatcher.lose(new Lost(cause));
     }
 
     /** Runs a call of the other side's. */
@@ -84,133 +120,157 @@ public class Peer {
         return new Thrown(thrown.getClass().getName(), thrown.getMessage(), null);
     }
 
-    /** What a caller is thrown. {@code copy} is null unless the exception was declared. */
-    protected Exception failed(Operation operation, Thrown thrown, Exception copy) {
+    /**
+     * What a caller is thrown when the other side threw.
+     *
+     * @param copy null unless the exception was declared
+     * @param began when the call did, by {@link System#nanoTime}
+     * @param hidden the last exception of a method that this side ran within the call, or null
+     */
+    protected Exception failed(Thrown thrown, Exception copy, long began, Throwable hidden) {
         if (copy != null) return copy;
         return thrown.isRefusal() ? new SecurityException(thrown.message()) : new RuntimeException(thrown.message());
+    }
+
+    /**
+     * What a caller is thrown for a {@link BadValue}, a {@link Lost} or a {@link CancellationException}.
+     * {@code operation} is null outside a call.
+     */
+    protected RuntimeException explain(Operation operation, RuntimeException failure) {
+        return failure;
     }
 
     protected RuntimeException revoked(Class<?> type) {
         return new SecurityException("this " + type.getName() + " was revoked");
     }
 
-    protected int mostExports() {
-        return Format.MAX_HANDLES;
+    /** Returns a {@link Request} or an {@link Answer}, or null for any other message and for an interrupt. */
+    final Object read() {
+        return reader.read();
     }
 
-    /** Returns the answer to the call that is {@code pending}. */
-    private Object converse(Operation pending) {
-        while (true) {
-            byte kind = in.begin();
-            Object content = null;
-            Unfit unfit = null;
-            isCopying = true;
-            try {
-                content = read(kind, pending);
-            } catch (RuntimeException failure) {
-                unfit = unfit(failure);
-            } finally {
-                isCopying = false;
-            }
-            if (!in.end() || kind == Format.RELEASE) continue;
-            if (kind != Format.CALL && unfit != null) throw unfit;
-            if (kind != Format.CALL) return content;
-            if (content instanceof Request request) {
-                answer(request);
-            } else {
-                sendThrown(unfit == null ? (Thrown) content : describe(unfit, false), null, null);
-            }
-        }
-    }
-
-    private Object read(byte kind, Operation pending) {
-        if (kind == Format.CALL) return readRequest();
-        if (kind == Format.RETURN && pending != null) return pending.result.read(in);
-        if (kind == Format.THROW && pending != null) return readFailure(pending);
-        if (kind != Format.RELEASE) throw new Lost(Lost.Cause.BROKEN);
-        handles.forget(in.integer());
-        return null;
-    }
-
-    /** Returns a request, or why there is none. */
-    private Object readRequest() {
-        Handles.Export target = handles.exported(in.integer());
-        if (target == null) return Thrown.refusal("this handle was revoked");
-        String selector = in.text(in.tag());
-        Operation operation = target.shape.operation(selector);
-        if (operation == null) throw new Unfit(target.shape.type.getName() + " has no method " + selector);
-        return new Request(target.object, operation, in.fields(in.tag(), operation.parameters));
-    }
-
-    private Failure readFailure(Operation pending) {
-        Thrown thrown = new Thrown(in.text(in.tag()), in.text(in.tag()), in.text(in.tag()));
-        Declared declared = pending.declared(in.text(in.tag()));
-        return new Failure(thrown,
-                declared == null ? null : declared.make(thrown.message(), in.fields(in.tag(), declared.codecs)));
-    }
-
-    private void answer(Request request) {
-        Operation operation = request.operation;
+    final void serve(Call server) {
+        ThreadState state = state();
         try {
-            Object result;
-            try {
-                result = perform(operation, request.target, request.arguments);
-            } catch (Throwable thrown) {
-                Declared declared = thrown instanceof Refused ? null : operation.declared(thrown);
-                Thrown told = thrown instanceof Refused
-                        ? Thrown.refusal(thrown.getMessage()) : describe(thrown, declared != null);
-                sendThrown(told, declared, thrown);
-                return;
-            }
-            send(Format.RETURN, () -> operation.result.write(out, result));
-        } catch (Unfit unfit) {
-            sendThrown(describe(unfit, false), null, null);
+            for (Request request; (request = dispatcher.await(server)) != null; ) answer(request, server, state);
+        } catch (Lost lost) {
+            dispatcher.lose(lost);
         }
     }
 
-    private void sendCall(long handle, Operation operation, Object[] arguments) {
-        send(Format.CALL, () -> {
-            out.integer(handle);
-            out.text(operation.selector);
-            out.fields(operation.parameters, arguments);
-        });
-    }
-
-    private void sendThrown(Thrown told, Declared declared, Throwable thrown) {
-        send(Format.THROW, () -> {
-            out.text(told.className());
-            out.text(told.message());
-            out.text(told.trace());
-            out.text(declared == null ? null : declared.type.getName());
-            out.fields(declared == null ? NO_CODECS : declared.codecs,
-                    declared == null ? null : declared.fieldsOf(thrown));
-        });
-    }
-
-    private void send(byte kind, Runnable values) {
-        for (Long number; (number = handles.nextReleased()) != null; ) {
-            out.begin(Format.RELEASE);
-            out.integer(number);
-            out.end();
-        }
-        isCopying = true;
+    final void complete(long number, FutureCodec codec, FutureCodec.Outcome outcome) {
         try {
-            out.begin(kind);
-            values.run();
-            out.end();
-        } catch (RuntimeException failure) {
-            Unfit unfit = unfit(failure);
-            out.abandon();
-            throw unfit;
+            try {
+                writer.completion(number, codec, outcome);
+            } catch (BadValue bad) {
+                writer.completion(number, codec, new FutureCodec.Outcome(null, bad));
+            }
+        } catch (Lost lost) {
+            dispatcher.lose(lost);
+        }
+    }
+
+    private void exchange(Call call, long handle, Object[] arguments, ThreadState state) throws InterruptedException {
+        if (call.operation.copiesBack) call.copyBack = new CopyBack();
+        dispatcher.begin(call);
+        state.depth++;
+        try {
+            try {
+                writer.call(call, state.serving, handle, arguments);
+            } catch (BadValue bad) {
+                dispatcher.withdraw(call);
+                throw bad;
+            }
+            for (Request request; (request = dispatcher.await(call)) != null; ) answer(request, call, state);
+            if (call.isCancelled) {
+                writer.cancel(call.id);
+                Thread.interrupted();
+                throw new InterruptedException();
+            }
+        } catch (Error error) {
+            // It may have struck halfway through a message.
+            lose(Lost.Cause.BROKEN);
+            throw error;
         } finally {
-            isCopying = false;
+            state.depth--;
+            dispatcher.end(call);
         }
     }
 
-    private static Unfit unfit(RuntimeException failure) {
-        if (failure instanceof Lost lost) throw lost;
-        return failure instanceof Unfit unfit
-                ? unfit : new Unfit("a value cannot be copied: " + failure.getClass().getName(), failure);
+    private Exception failure(Call call, ThreadState state) {
+        Answer answer = call.answer;
+        Throwable own = call.servedFailure;
+        // An exception that only passed through the other side arrives as itself.
+        boolean isOwn = own != null && answer.rethrownId == call.servedFailureId;
+        if (isOwn && own instanceof Exception exception && call.operation.declares(own)) return exception;
+        if (answer.thrown.isBadValue()) {
+            return explain(call.operation, new BadValue(Thrown.printable(answer.thrown.message())));
+        }
+        state.caught = answer.copy;
+        state.caughtId = call.id;
+        return failed(answer.thrown, answer.copy, call.began, own);
+    }
+
+    private void answer(Request request, Call waiting, ThreadState state) {
+        long outer = state.serving;
+        Object result = null;
+        Throwable thrown = null;
+        state.serving = request.id;
+        try {
+            if (request.refusal == null) result = run(request);
+        } catch (Throwable failure) {
+            thrown = failure;
+        } finally {
+            state.serving = outer;
+        }
+        dispatcher.finish(request);
+        try {
+            if (request.refusal != null) writer.refusal(request.id, request.refusal);
+            else if (thrown == null) writer.result(request, result);
+            else sendThrown(request, thrown, waiting, state);
+        } catch (BadValue bad) {
+            writer.refusal(request.id, Thrown.of(bad, this));
+        } catch (Error error) {
+            lose(Lost.Cause.BROKEN);
+            throw error;
+        }
+    }
+
+    private Object run(Request request) throws Throwable {
+        Operation operation = request.operation;
+        Object[] arguments = request.arguments;
+        if (operation.isInheritable && !operation.isOverriddenBy(request.target)) return INHERITED;
+        int[] watched = operation.unchangeable;
+        if (watched.length == 0) return perform(operation, request.target, arguments);
+        long[] digests = new long[arguments.length];
+        for (int i : watched) digests[i] = Digest.of(operation.parameters[i], arguments[i]);
+        Object result = perform(operation, request.target, arguments);
+        for (int i : watched) {
+            if (digests[i] == Digest.of(operation.parameters[i], arguments[i])) continue;
+            throw new BadValue("the method changed argument " + i + ", which is a copy; bring the change back with "
+                    + "copyBack(" + operation.owner.getSimpleName() + ".class, \"" + operation.method.getName()
+                    + "\", " + i + ")");
+        }
+        return result;
+    }
+
+    private void sendThrown(Request request, Throwable thrown, Call waiting, ThreadState state) {
+        if (thrown instanceof BadValue bad) throw bad;
+        if (thrown instanceof Refused) {
+            writer.refusal(request.id, Thrown.refusal(thrown.getMessage()));
+            return;
+        }
+        boolean isDeclared = request.operation.declares(thrown);
+        waiting.servedFailure = thrown;
+        waiting.servedFailureId = request.id;
+        long rethrownId = thrown == state.caught ? state.caughtId : 0;
+        writer.thrown(request, describe(thrown, isDeclared), isDeclared ? thrown : null, rethrownId);
+    }
+
+    private ThreadState state() {
+        ThreadState state = threads.get();
+        if (state == null) threads.set(state = new ThreadState());
+        return state;
     }
 
     /** Thrown by {@link #perform} for a call that may not run. The caller gets a SecurityException. */
@@ -221,8 +281,4 @@ public class Peer {
             super(message, null, false, false);
         }
     }
-
-    private record Request(Object target, Operation operation, Object[] arguments) {}
-
-    private record Failure(Thrown thrown, Exception copy) {}
 }

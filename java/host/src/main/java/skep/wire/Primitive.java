@@ -20,6 +20,11 @@ enum Primitive {
         this.bytes = bytes;
     }
 
+    static Primitive tagged(byte tag) {
+        if (tag < Format.ARRAY || tag > DOUBLE.tag()) throw new BadValue("expected a plain value");
+        return values()[tag - Format.ARRAY];
+    }
+
     byte tag() {
         return (byte) (Format.ARRAY + ordinal());
     }

@@ -9,9 +9,10 @@ import java.lang.reflect.Type;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 
-/** The codecs of records, and of sealed interfaces over them. */
+/** The codecs of records, and of sealed types. */
 final class Records {
     private Records() {}
 
@@ -20,24 +21,40 @@ final class Records {
         private Constructor<?> constructor;
         private Method[] accessors;
         private Codec[] components;
+        private String obstacle;
+        private boolean canChange = true;
 
-        Codec fill(Kind kind, Types types) {
-            RecordComponent[] parts = kind.raw().getRecordComponents();
+        Codec fill(GenericType type, Types types) {
+            RecordComponent[] parts = type.raw().getRecordComponents();
             Class<?>[] raw = new Class<?>[parts.length];
             Type[] generic = new Type[parts.length];
             accessors = new Method[parts.length];
             for (int i = 0; i < parts.length; i++) {
                 raw[i] = parts[i].getType();
                 generic[i] = parts[i].getGenericType();
-                accessors[i] = Operation.opened(parts[i].getAccessor());
+                accessors[i] = Members.opened(parts[i].getAccessor());
             }
-            components = types.codecs(generic, kind.bindings());
+            components = types.codecs(generic, type.bindings());
             try {
-                constructor = Operation.opened(kind.raw().getDeclaredConstructor(raw));
+                constructor = Members.opened(type.raw().getDeclaredConstructor(raw));
             } catch (NoSuchMethodException malformed) {
-                throw new IllegalArgumentException(kind.raw().getName() + " has no canonical constructor");
+                throw new IllegalArgumentException(type.raw().getName() + " has no canonical constructor");
             }
+            obstacle = obstacle(components);
+            boolean hasMutablePart = false;
+            for (Codec component : components) hasMutablePart |= component.canChange();
+            canChange = hasMutablePart;
             return this;
+        }
+
+        @Override
+        String obstacle() {
+            return obstacle;
+        }
+
+        @Override
+        boolean canChange() {
+            return canChange;
         }
 
         @Override
@@ -46,7 +63,7 @@ final class Records {
             try {
                 for (int i = 0; i < values.length; i++) values[i] = accessors[i].invoke(record);
             } catch (ReflectiveOperationException failure) {
-                throw unfit(failure);
+                throw badValue(failure);
             }
             out.fields(components, values);
         }
@@ -56,13 +73,13 @@ final class Records {
             try {
                 return constructor.newInstance(in.fields(tag, components));
             } catch (ReflectiveOperationException failure) {
-                throw unfit(failure);
+                throw badValue(failure);
             }
         }
 
-        private Unfit unfit(ReflectiveOperationException failure) {
+        private BadValue badValue(ReflectiveOperationException failure) {
             Throwable cause = failure instanceof InvocationTargetException ? failure.getCause() : failure;
-            return new Unfit("the record " + constructor.getName() + " refused to be copied", cause);
+            return new BadValue("the record " + constructor.getName() + " refused to be copied", cause);
         }
     }
 
@@ -71,9 +88,9 @@ final class Records {
         private final Map<Class<?>, Codec> byType = new LinkedHashMap<>();
         private final Map<String, Codec> byName = new HashMap<>();
 
-        Codec fill(Kind kind, Types types) {
-            for (Class<?> permitted : kind.raw().getPermittedSubclasses()) {
-                Codec codec = types.codec(narrowed(kind, permitted));
+        Codec fill(GenericType type, Types types) {
+            for (Class<?> permitted : type.raw().getPermittedSubclasses()) {
+                Codec codec = types.codec(narrowed(type, permitted));
                 byType.put(permitted, codec);
                 byName.put(permitted.getName(), codec);
             }
@@ -81,16 +98,20 @@ final class Records {
         }
 
         /** {@code Ok<String>}, given {@code Result<String>} and {@code Ok<T> implements Result<T>}. */
-        private static Kind narrowed(Kind sealed, Class<?> permitted) {
-            Map<Type, Kind> bindings = new HashMap<>();
-            for (Type above : permitted.getGenericInterfaces()) {
+        private static GenericType narrowed(GenericType sealed, Class<?> permitted) {
+            Map<Type, GenericType> bindings = new HashMap<>();
+            List<Type> supertypes = new ArrayList<>(List.of(permitted.getGenericInterfaces()));
+            supertypes.add(permitted.getGenericSuperclass());
+            for (Type above : supertypes) {
                 if (above instanceof ParameterizedType generic && generic.getRawType() == sealed.raw()) {
                     Type[] arguments = generic.getActualTypeArguments();
                     for (int i = 0; i < arguments.length; i++) bindings.put(arguments[i], sealed.argument(i));
                 }
             }
-            Kind narrowed = new Kind(permitted, new ArrayList<>());
-            for (Type variable : permitted.getTypeParameters()) narrowed.arguments().add(Kind.of(variable, bindings));
+            GenericType narrowed = new GenericType(permitted, new ArrayList<>());
+            for (Type variable : permitted.getTypeParameters()) {
+                narrowed.arguments().add(GenericType.of(variable, bindings));
+            }
             return narrowed;
         }
 
@@ -104,13 +125,13 @@ final class Records {
                 out.leave();
                 return;
             }
-            throw new Unfit("a value is not of its sealed type");
+            throw new BadValue("a value is not of its sealed type");
         }
 
         @Override
         Object get(In in, byte tag) {
-            Codec codec = in.enter(tag, Format.LIST) == 2 ? byName.get(in.text(in.tag())) : null;
-            if (codec == null) throw new Unfit("expected one of " + byName.keySet());
+            Codec codec = in.enter(tag, Format.LIST) == 2 ? byName.get(in.text()) : null;
+            if (codec == null) throw new BadValue("expected one of " + byName.keySet());
             Object value = codec.read(in);
             in.leave();
             return value;

@@ -1,8 +1,13 @@
 package skep.wire;
 
+import java.io.File;
 import java.lang.invoke.MethodType;
 import java.math.BigDecimal;
 import java.math.BigInteger;
+import java.net.URI;
+import java.nio.charset.Charset;
+import java.nio.file.FileSystems;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.LocalDate;
@@ -17,38 +22,40 @@ import java.time.YearMonth;
 import java.time.ZoneId;
 import java.time.ZoneOffset;
 import java.time.ZonedDateTime;
-import java.util.Date;
+import java.util.Currency;
 import java.util.HashMap;
+import java.util.Locale;
 import java.util.Map;
 import java.util.UUID;
 import java.util.function.Function;
 
-/** The codecs of values that have no parts. */
+/** The codecs of immutable values that have no parts. */
 final class Scalars {
     private Scalars() {}
 
     /** Returns null for any other type. */
     static Codec of(Class<?> type) {
         if (type.isEnum()) return constants(type);
-        if (type == Scalar.class) return new Any();
+        if (type == Scalar.class) return new EventArgument();
         Class<?> box = MethodType.methodType(type).wrap().returnType();
         for (Box kind : Box.values()) {
             if (kind.type == box) return new Boxed(kind, type.isPrimitive());
         }
         if (type == String.class || type == CharSequence.class) return new Text();
-        if (type == Date.class) {
-            // Its own toString drops the milliseconds, and java.sql.Date has no toInstant.
-            return new Spelt(date -> Instant.ofEpochMilli(((Date) date).getTime()).toString(),
-                    text -> Date.from(Instant.parse(text)));
-        }
+        if (type == Locale.class) return new AsText(Scalars::languageTag, Locale::forLanguageTag);
+        if (type == Path.class) return new AsText(Scalars::path, Path::of);
         Function<String, ?> parser = type.getClassLoader() == null ? parser(type.getName(), type) : null;
-        return parser == null ? null : new Spelt(Object::toString, parser);
+        return parser == null ? null : new AsText(Object::toString, parser);
     }
 
     private static Function<String, ?> parser(String name, Class<?> type) {
         if (type == BigInteger.class) return BigInteger::new;
         if (type == BigDecimal.class) return Scalars::decimal;
         if (type == UUID.class) return UUID::fromString;
+        if (type == URI.class) return URI::create;
+        if (type == File.class) return File::new;
+        if (type == Charset.class) return Charset::forName;
+        if (type == Currency.class) return Currency::getInstance;
         if (!name.startsWith("java.time.")) return null;
         if (type == Duration.class) return Duration::parse;
         if (type == Instant.class) return Instant::parse;
@@ -70,15 +77,28 @@ final class Scalars {
     /** Adding 1 to 1e999999999 would take the receiver's heap. */
     private static BigDecimal decimal(String text) {
         BigDecimal number = new BigDecimal(text);
-        if (Math.abs((long) number.scale()) > Format.MAX_SPELLING) throw new Unfit("a decimal's exponent is too large");
+        if (Math.abs((long) number.scale()) > Format.MAX_SHORT_FORM) {
+            throw new BadValue("a decimal's exponent is too large");
+        }
         return number;
+    }
+
+    private static String languageTag(Object locale) {
+        String tag = ((Locale) locale).toLanguageTag();
+        if (!Locale.forLanguageTag(tag).equals(locale)) throw new BadValue("the locale " + locale + " is ill-formed");
+        return tag;
+    }
+
+    private static String path(Object path) {
+        if (((Path) path).getFileSystem() == FileSystems.getDefault()) return path.toString();
+        throw new BadValue("only a path of the default file system can cross");
     }
 
     private static Codec constants(Class<?> type) {
         Map<String, Object> byName = new HashMap<>();
         for (Object constant : type.getEnumConstants()) byName.put(((Enum<?>) constant).name(), constant);
-        return new Spelt(constant -> ((Enum<?>) constant).name(), name -> {
-            if (!byName.containsKey(name)) throw new Unfit("expected a constant of " + type.getName());
+        return new AsText(constant -> ((Enum<?>) constant).name(), name -> {
+            if (!byName.containsKey(name)) throw new BadValue("expected a constant of " + type.getName());
             return byName.get(name);
         });
     }
@@ -94,7 +114,7 @@ final class Scalars {
         }
     }
 
-    private static final class Boxed extends Codec {
+    private static final class Boxed extends Codec.Fixed {
         private final Box box;
         private final boolean isPrimitive;
 
@@ -119,28 +139,28 @@ final class Scalars {
             if (box == Box.BOOLEAN && (tag == Format.TRUE || tag == Format.FALSE)) return tag == Format.TRUE;
             if (box == Box.DOUBLE && tag == Format.FLOAT) return Double.longBitsToDouble(in.bits());
             if (box == Box.FLOAT && tag == Format.FLOAT) return (float) Double.longBitsToDouble(in.bits());
-            if (tag != Format.INT) throw unfit();
+            if (tag != Format.INT) throw badValue();
             long number = in.bits();
             if (box == Box.LONG) return number;
             if (box == Box.INT && number == (int) number) return (int) number;
             if (box == Box.CHAR && number == (char) number) return (char) number;
             if (box == Box.SHORT && number == (short) number) return (short) number;
             if (box == Box.BYTE && number == (byte) number) return (byte) number;
-            throw unfit();
+            throw badValue();
         }
 
         @Override
         Object absent() {
-            if (isPrimitive && box != Box.VOID) throw unfit();
+            if (isPrimitive && box != Box.VOID) throw badValue();
             return null;
         }
 
-        private Unfit unfit() {
-            return new Unfit("expected a value of type " + box.type.getSimpleName());
+        private BadValue badValue() {
+            return new BadValue("expected a value of type " + box.type.getSimpleName());
         }
     }
 
-    private static final class Text extends Codec {
+    private static final class Text extends Codec.Fixed {
         @Override
         void put(Out out, Object value) {
             out.text(value.toString());
@@ -153,29 +173,31 @@ final class Scalars {
     }
 
     /** A value that crosses as a short text. */
-    private static final class Spelt extends Codec {
-        private final Function<Object, String> speller;
+    private static final class AsText extends Codec.Fixed {
+        private final Function<Object, String> printer;
         private final Function<String, ?> parser;
 
-        Spelt(Function<Object, String> speller, Function<String, ?> parser) {
-            this.speller = speller;
+        AsText(Function<Object, String> printer, Function<String, ?> parser) {
+            this.printer = printer;
             this.parser = parser;
         }
 
         @Override
         void put(Out out, Object value) {
-            out.text(speller.apply(value));
+            out.text(printer.apply(value));
         }
 
         @Override
         Object get(In in, byte tag) {
             String text = in.text(tag);
-            if (text.length() > Format.MAX_SPELLING) throw new Unfit("a date, name or number is too long");
+            if (text.length() > Format.MAX_SHORT_FORM) {
+                throw new BadValue("a date, name or number has more than " + Format.MAX_SHORT_FORM + " characters");
+            }
             return parser.apply(text);
         }
     }
 
-    private static final class Any extends Codec {
+    private static final class EventArgument extends Codec.Fixed {
         @Override
         void put(Out out, Object scalar) {
             Object value = ((Scalar) scalar).value();

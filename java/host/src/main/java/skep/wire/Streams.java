@@ -1,28 +1,26 @@
 package skep.wire;
 
-import java.io.IOException;
+import java.io.BufferedReader;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.util.Arrays;
+import java.io.PrintWriter;
+import java.io.Reader;
+import java.io.Writer;
 import java.util.Collections;
 import java.util.Iterator;
-import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Spliterator;
 import java.util.Spliterators;
 import java.util.WeakHashMap;
-import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
 
 /** Streams cross as handles of small interfaces, with a wrapper on each side. */
 final class Streams {
-    /** The most that one call reads or writes. A plugin does not know its host's size limit. */
-    private static final int PIECE = 32 << 10;
-    /** A {@code Stream} is of the JDK's own class, which has no room for its handle. */
-    private static final Map<Stream<?>, Object> CURSORS = Collections.synchronizedMap(new WeakHashMap<>());
+    private static final int BUFFER_CHARS = 8 << 10;
+    /** The handle behind each wrapper that is of the JDK's own class, and so has no room for it. */
+    private static final Map<Object, Object> HANDLES = Collections.synchronizedMap(new WeakHashMap<>());
 
     private Streams() {}
 
@@ -36,106 +34,90 @@ final class Streams {
         Object proxy();
     }
 
-    interface ByteSource {
-        /** Returns null at the end. */
-        byte[] read(int most) throws IOException;
-
-        void close() throws IOException;
-    }
-
-    interface ByteSink {
-        void write(byte[] bytes) throws IOException;
-
-        void flush() throws IOException;
-
-        void close() throws IOException;
-    }
-
     interface Cursor<T> extends Iterator<T> {
         void close();
     }
 
     /** Returns null for any other type. */
     @SuppressWarnings("unchecked")
-    static Codec of(Kind kind, Function<Kind, Codec> codecs) {
-        if (kind.raw() == InputStream.class) {
-            Codec shape = codecs.apply(new Kind(ByteSource.class, List.of()));
-            return new Wrapped(shape, own -> new LocalInput((InputStream) own),
-                    proxy -> new RemoteInput((ByteSource) proxy));
-        } else if (kind.raw() == OutputStream.class) {
-            Codec shape = codecs.apply(new Kind(ByteSink.class, List.of()));
-            return new Wrapped(shape, own -> new LocalOutput((OutputStream) own),
-                    proxy -> new RemoteOutput((ByteSink) proxy));
-        } else if (kind.raw() == Stream.class) {
-            Codec shape = codecs.apply(new Kind(Cursor.class, List.of(kind.argument(0))));
-            return new Wrapped(shape, own -> new LocalCursor((Stream<Object>) own), proxy -> stream((Cursor<?>) proxy));
+    static Codec of(GenericType type, Types types) {
+        Class<?> raw = type.raw();
+        if (raw == InputStream.class) {
+            return new Wrapped(raw, types.exact(GenericType.of(ByteStreams.ByteSource.class)),
+                    own -> new ByteStreams.LocalInput((InputStream) own),
+                    proxy -> new ByteStreams.RemoteInput((ByteStreams.ByteSource) proxy));
+        } else if (raw == OutputStream.class) {
+            return new Wrapped(raw, types.exact(GenericType.of(ByteStreams.ByteSink.class)),
+                    own -> new ByteStreams.LocalOutput((OutputStream) own),
+                    proxy -> new ByteStreams.RemoteOutput((ByteStreams.ByteSink) proxy));
+        } else if (raw == Reader.class || raw == BufferedReader.class) {
+            return new Wrapped(raw, types.exact(GenericType.of(CharStreams.CharSource.class)),
+                    own -> new CharStreams.LocalInput((Reader) own), proxy -> {
+                        Reader reader = new CharStreams.RemoteInput((CharStreams.CharSource) proxy);
+                        return raw == Reader.class ? reader : noted(new BufferedReader(reader, BUFFER_CHARS), proxy);
+                    });
+        } else if (raw == Writer.class || raw == PrintWriter.class) {
+            return new Wrapped(raw, types.exact(GenericType.of(CharStreams.CharSink.class)),
+                    own -> new CharStreams.LocalOutput((Writer) own), proxy -> {
+                        Writer writer = new CharStreams.RemoteOutput((CharStreams.CharSink) proxy);
+                        return raw == Writer.class ? writer : noted(new PrintWriter(writer), proxy);
+                    });
+        } else if (raw == Stream.class) {
+            return new Wrapped(raw, types.exact(GenericType.of(Cursor.class, type.argument(0))),
+                    own -> new LocalCursor((Stream<Object>) own), proxy -> noted(streamOf((Cursor<?>) proxy), proxy));
         }
         return null;
     }
 
-    private static Stream<?> stream(Cursor<?> cursor) {
-        Stream<?> stream = StreamSupport.stream(Spliterators.spliteratorUnknownSize(cursor, Spliterator.ORDERED), false)
-                .onClose(cursor::close);
-        CURSORS.put(stream, cursor);
-        return stream;
-    }
-
     /** The handle behind one of the other side's streams, or else the object itself. */
     static Object unwrap(Object object) {
-        if (object instanceof Stream<?> stream) return CURSORS.getOrDefault(stream, object);
-        return object instanceof Remote remote ? remote.proxy() : object;
+        if (object instanceof Remote remote) return remote.proxy();
+        boolean isNoted = object instanceof Stream || object instanceof BufferedReader || object instanceof PrintWriter;
+        return isNoted ? HANDLES.getOrDefault(object, object) : object;
     }
 
-    private static final class Wrapped extends Codec {
-        private final Codec shape;
+    /** The stream in one of this side's wrappers, or else the object itself. */
+    static Object stream(Object object) {
+        return object instanceof Local wrapper ? wrapper.stream() : object;
+    }
+
+    private static Stream<?> streamOf(Cursor<?> cursor) {
+        return StreamSupport.stream(Spliterators.spliteratorUnknownSize(cursor, Spliterator.ORDERED), false)
+                .onClose(cursor::close);
+    }
+
+    private static Object noted(Object wrapper, Object proxy) {
+        HANDLES.put(wrapper, proxy);
+        return wrapper;
+    }
+
+    private static final class Wrapped extends Codec.Fixed {
+        private final Class<?> declared;
+        private final Codec handle;
         private final UnaryOperator<Object> local;
         private final UnaryOperator<Object> remote;
 
-        Wrapped(Codec shape, UnaryOperator<Object> local, UnaryOperator<Object> remote) {
-            this.shape = shape;
+        Wrapped(Class<?> declared, Codec handle, UnaryOperator<Object> local, UnaryOperator<Object> remote) {
+            this.declared = declared;
+            this.handle = handle;
             this.local = local;
             this.remote = remote;
         }
 
         @Override
         void put(Out out, Object value) {
-            shape.put(out, local.apply(value));
+            if (out.hashesIdentity(value)) return;
+            Handles.Import held = value instanceof Remote wrapper ? Handles.importOf(wrapper.proxy()) : null;
+            handle.put(out, held != null && held.isOf(out.peer) ? unwrap(value) : local.apply(value));
         }
 
         @Override
         Object get(In in, byte tag) {
-            return remote.apply(shape.get(in, tag));
-        }
-    }
-
-    private record LocalInput(InputStream stream) implements Local, ByteSource {
-        @Override
-        public byte[] read(int most) throws IOException {
-            byte[] bytes = new byte[Math.min(most, PIECE)];
-            int length = stream.read(bytes);
-            return length < 0 ? null : length == bytes.length ? bytes : Arrays.copyOf(bytes, length);
-        }
-
-        @Override
-        public void close() throws IOException {
-            stream.close();
-        }
-    }
-
-    private record LocalOutput(OutputStream stream) implements Local, ByteSink {
-        @Override
-        public void write(byte[] bytes) throws IOException {
-            stream.write(bytes);
-        }
-
-        @Override
-        public void flush() throws IOException {
-            stream.flush();
-        }
-
-        @Override
-        public void close() throws IOException {
-            stream.close();
+            if (declared == BufferedReader.class) in.budget.spend(2 * BUFFER_CHARS);
+            Object object = handle.get(in, tag);
+            if (tag != Format.RECEIVERS_HANDLE) return remote.apply(object);
+            if (declared.isInstance(stream(object))) return stream(object);
+            throw new BadValue("expected a " + declared.getName());
         }
     }
 
@@ -167,81 +149,6 @@ final class Streams {
         @Override
         public void close() {
             stream.close();
-        }
-    }
-
-    private static final class RemoteInput extends InputStream implements Remote {
-        private final ByteSource source;
-
-        RemoteInput(ByteSource source) {
-            this.source = source;
-        }
-
-        @Override
-        public Object proxy() {
-            return source;
-        }
-
-        @Override
-        public int read() throws IOException {
-            byte[] one = new byte[1];
-            return read(one, 0, 1) < 0 ? -1 : one[0] & 0xff;
-        }
-
-        @Override
-        public int read(byte[] into, int offset, int most) throws IOException {
-            Objects.checkFromIndexSize(offset, most, into.length);
-            if (most == 0) return 0;
-            byte[] bytes = source.read(most);
-            if (bytes == null) return -1;
-            // With nothing, a reader's loop would never end.
-            if (bytes.length == 0 || bytes.length > most) {
-                throw new IOException("a read of " + most + " bytes gave " + bytes.length);
-            }
-            System.arraycopy(bytes, 0, into, offset, bytes.length);
-            return bytes.length;
-        }
-
-        @Override
-        public void close() throws IOException {
-            source.close();
-        }
-    }
-
-    private static final class RemoteOutput extends OutputStream implements Remote {
-        private final ByteSink sink;
-
-        RemoteOutput(ByteSink sink) {
-            this.sink = sink;
-        }
-
-        @Override
-        public Object proxy() {
-            return sink;
-        }
-
-        @Override
-        public void write(int one) throws IOException {
-            sink.write(new byte[] {(byte) one});
-        }
-
-        @Override
-        public void write(byte[] bytes, int offset, int length) throws IOException {
-            Objects.checkFromIndexSize(offset, length, bytes.length);
-            for (int end = offset + length, next; offset < end; offset = next) {
-                next = offset + Math.min(PIECE, end - offset);
-                sink.write(Arrays.copyOfRange(bytes, offset, next));
-            }
-        }
-
-        @Override
-        public void flush() throws IOException {
-            sink.flush();
-        }
-
-        @Override
-        public void close() throws IOException {
-            sink.close();
         }
     }
 }

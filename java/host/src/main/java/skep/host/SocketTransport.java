@@ -4,22 +4,30 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.channels.CancelledKeyException;
+import java.nio.channels.ClosedSelectorException;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 import skep.wire.Transport;
 
-/** Frames on a socket to the child process, each after its length. */
-final class Line implements Transport {
+/** Frames on a socket to the child process, each after its length. One thread uses it at a time. */
+final class SocketTransport implements Transport {
     private final SocketChannel socket;
+    /** Null if the socket blocks. */
+    private final Selector selector;
     private final ByteBuffer inbox = buffer().flip();
     private final ByteBuffer outbox = buffer();
 
-    Line(SocketChannel socket) {
+    /** An interrupt closes a socket that blocks. So one that the host's own threads use needs a selector. */
+    SocketTransport(SocketChannel socket, Selector selector) {
         this.socket = socket;
+        this.selector = selector;
     }
 
     static void release(Closeable resource) {
         try {
-            resource.close();
+            if (resource != null) resource.close();
         } catch (IOException ignored) {
             // Linux frees the descriptor all the same.
         }
@@ -47,15 +55,26 @@ final class Line implements Transport {
     }
 
     private void transfer(ByteBuffer buffer) {
-        // A pending interrupt would close the socket, and with it lose the report.
         boolean wasInterrupted = Thread.interrupted();
         try {
-            if ((buffer == inbox ? socket.read(buffer) : socket.write(buffer)) < 0) throw new Lost(Lost.Cause.CLOSED);
-        } catch (IOException closed) {
+            if (buffer == inbox) {
+                await(SelectionKey.OP_READ);
+                if (socket.read(buffer) < 0) throw new Lost(Lost.Cause.CLOSED);
+            } else if (socket.write(buffer) == 0) {
+                await(SelectionKey.OP_WRITE);
+            }
+        } catch (IOException | ClosedSelectorException | CancelledKeyException closed) {
             throw new Lost(Lost.Cause.CLOSED);
         } finally {
             if (wasInterrupted) Thread.currentThread().interrupt();
         }
+    }
+
+    private void await(int readiness) throws IOException {
+        if (selector == null) return;
+        socket.register(selector, readiness);
+        selector.select();
+        selector.selectedKeys().clear();
     }
 
     private static ByteBuffer buffer() {

@@ -4,38 +4,44 @@
 //! starts the cells, keeps their gates and writes their reports. `Supervisor.java` and
 //! `Listener.java` in the host API declare the calls.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+pub(crate) mod listener;
+mod socket;
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::os::unix::net::UnixListener;
 use std::time::{Duration, UNIX_EPOCH};
 
-use skep_channel::{End, Error as Lost};
-use skep_gate::{self as gate, Event};
-
-use super::supervised::{Listeners, Supervised, check_event_name};
-use super::wire::{CALL, FRAME_BYTES, RETURN, Transport, Wire};
-use super::{FromValue, Thrown, Value, reply};
+use skep_channel::End;
+use skep_gate::Event;
 use skep_run::{Denial, Error, Job, Options, Part, Role, Runner, Source, Target};
+use tempfile::TempDir;
+
+use crate::error::{Thrown, reply};
+use crate::supervised::{Listeners, Supervised, check_event_name};
+use crate::value::{FromValue, Value};
+use crate::wire::{CALL, Message, Wire};
+use listener::Listener;
+use socket::Socket;
 
 /// Changes whenever a jar and a program of different releases would misunderstand each other.
-const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 2;
 
 /// Reads the options of `skep run`.
 pub type Parser = fn(Vec<String>) -> Result<Options, Error>;
 
 /// Prints where to connect, and serves until standard input ends, which it does with the host.
-pub fn serve(skep: &Runner, parser: Parser) -> Result<(), Error> {
+pub fn serve(runner: &Runner, parser: Parser) -> Result<(), Error> {
     // No guest sees the folder in which the keepers listen.
-    let folder = tempfile::Builder::new().prefix("host-").tempdir_in(skep.runtime_folder()?);
+    let folder = tempfile::Builder::new().prefix("host-").tempdir_in(runner.runtime_folder()?);
     let folder = folder.map_err(Error::doing("make a folder for a socket"))?;
     let held = File::open(folder.path()).map_err(Error::doing("open a folder"))?;
     // The folder's own path may be too long for a socket's address.
     let address = format!("{}/socket", in_proc(&held));
     let listener = UnixListener::bind(&address).map_err(Error::doing("listen for the host"))?;
-    let skep = skep.clone();
-    std::thread::spawn(move || accept(&listener, &skep, parser));
+    let runner = runner.clone();
+    std::thread::spawn(move || accept(&listener, &runner, parser));
     writeln!(io::stdout(), "{PROTOCOL} {address}")
         .and_then(|()| io::copy(&mut io::stdin(), &mut io::sink()))
         .map(drop)
@@ -43,7 +49,7 @@ pub fn serve(skep: &Runner, parser: Parser) -> Result<(), Error> {
 }
 
 /// For each plugin the host makes four connections in a row, and starts each with the same ticket.
-fn accept(listener: &UnixListener, skep: &Runner, parser: Parser) {
+fn accept(listener: &UnixListener, runner: &Runner, parser: Parser) {
     let (mut current, mut streams) = ([0; 8], Vec::new());
     for stream in listener.incoming() {
         let Ok(mut stream) = stream else {
@@ -62,42 +68,49 @@ fn accept(listener: &UnixListener, skep: &Runner, parser: Parser) {
             && let Ok([calls, listener, down, up]) =
                 <[_; 4]>::try_from(std::mem::take(&mut streams))
         {
-            let listener = Listener(Arc::new(Mutex::new(Line::wire(listener))));
+            let listener = Listener::new(listener);
             let bells = Some([down.into(), up.into()]);
-            let supervisor = Supervisor { skep: skep.clone(), parser, listener, bells, cell: None };
+            let supervisor = Supervisor {
+                runner: runner.clone(),
+                parser,
+                listener,
+                bells,
+                cell: None,
+                fallbacks: None,
+            };
             // Without a thread, the host finds its connections closed.
-            let _ = std::thread::Builder::new().spawn(|| supervisor.serve(Line::wire(calls)));
+            let _ = std::thread::Builder::new().spawn(|| supervisor.serve(Socket::wire(calls)));
         }
     }
 }
 
 struct Supervisor {
-    skep: Runner,
+    runner: Runner,
     parser: Parser,
     listener: Listener,
     bells: Option<[OwnedFd; 2]>,
     /// With the channel's memory, whose number must not be used again before the host has opened it.
     cell: Option<(Supervised, OwnedFd)>,
+    /// Holds the classes that come last on the plugin's class path.
+    fallbacks: Option<TempDir>,
 }
 
-/// The options; the implementation's jars and folders; its sources; the host's classes; the file for
-/// the trace; whether there is a veto; and the names of the services' events.
-type Launch = (
-    Vec<String>,
-    Vec<String>,
-    Vec<(String, String)>,
-    Vec<(String, Vec<u8>)>,
-    Option<String>,
-    bool,
-    Vec<String>,
-);
+/// Class files, each with its path.
+type Classes = Vec<(String, Vec<u8>)>;
+/// The implementation's jars and folders; its sources; the host's classes; and their fallbacks.
+type Code = (Vec<String>, Vec<(String, String)>, Classes, Classes);
+/// The options; the code; the file for the trace; whether there is a veto; the names of the
+/// services' events; and whether the host collects the output.
+type Launch = (Vec<String>, Code, Option<String>, bool, Vec<String>, bool);
 
 impl Supervisor {
-    fn serve(mut self, mut calls: Wire<Line>) -> Option<()> {
+    fn serve(mut self, mut calls: Wire<Socket>) -> Option<()> {
         loop {
-            let (CALL, Ok(call)) = calls.receive().ok()? else { return None };
-            let (_, method, arguments): (i64, String, Value) = Value::List(call).to()?;
-            reply(&mut calls, self.answer(&method, arguments).map_err(Thrown::failure)).ok()?;
+            let Message { kind: CALL, id, values: Ok(call) } = calls.receive().ok()? else {
+                return None;
+            };
+            let (_, _, method, arguments): (i64, i64, String, Value) = Value::List(call).to()?;
+            reply(&mut calls, id, self.answer(&method, arguments).map_err(Thrown::failure)).ok()?;
         }
     }
 
@@ -107,7 +120,7 @@ impl Supervisor {
         Ok(match (method, &mut self.cell) {
             ("warm", _) => {
                 let (options,) = typed(arguments)?;
-                self.skep.warm_as(&(self.parser)(options)?, Role::Plugin)?.into()
+                self.runner.warm_as(&(self.parser)(options)?, Role::Plugin)?.into()
             }
             ("start", None) => self.start(typed(arguments)?)?,
             ("submit", Some((cell, _))) => {
@@ -137,7 +150,8 @@ impl Supervisor {
 
     /// Returns the path of the channel's memory, and whether anyone looks at events.
     fn start(&mut self, launch: Launch) -> Result<Value, Error> {
-        let (options, class_path, sources, classes, trace, has_veto, events) = launch;
+        let (options, code, trace, has_veto, events, collects_output) = launch;
+        let (class_path, sources, classes, fallbacks) = code;
         events.iter().try_for_each(|name| check_event_name(name))?;
         let sources = sources.into_iter().map(|(name, text)| Source { name, text }).collect();
         let mut job =
@@ -148,15 +162,21 @@ impl Supervisor {
             job.target = Target::Path(paths.next().ok_or_else(misunderstood)?);
         }
         job.class_path = paths.collect();
+        if !fallbacks.is_empty() {
+            let folder = self.fallbacks.insert(write_classes(&fallbacks)?);
+            job.class_path.push(folder.path().into());
+        }
         let create = |path: &String| File::create(path).map_err(Error::doing("write the trace"));
         let file = trace.as_ref().map(create).transpose()?;
         let trace = trace.map(|path| job.options.absolute(path.as_ref()));
         job.options.policy.files.extend(trace.filter(|path| path.is_file()));
 
         let listener = self.listener.clone();
+        let [output, errors] = listener.streams();
         let listeners = Listeners {
-            output: Box::new(Printed(listener.clone(), "output")),
-            errors: Box::new(Printed(listener.clone(), "errors")),
+            output,
+            errors,
+            collects_output,
             trace: file.map(|file| Box::new(file) as _),
             veto: has_veto.then(|| Box::new(move |event: &Event| listener.vetoes(event)) as _),
         };
@@ -164,96 +184,22 @@ impl Supervisor {
         let end = End::new(self.bells.take().ok_or_else(misunderstood)?).map_err(&failed)?;
         let memory = end.descriptors()[0].try_clone_to_owned().map_err(&failed)?;
         let (cell, memory) =
-            self.cell.insert((Supervised::start(&self.skep, job, end, listeners)?, memory));
+            self.cell.insert((Supervised::start(&self.runner, job, end, listeners)?, memory));
         Ok((in_proc(memory), cell.gate.is_watched()).into())
     }
 }
 
-/// The host's object that takes the plugin's output, and has the veto.
-#[derive(Clone)]
-struct Listener(Arc<Mutex<Wire<Line>>>);
-
-impl Listener {
-    fn call(&self, method: &str, arguments: Value) -> Option<Value> {
-        let mut wire = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        wire.send(CALL, &[0.into(), method.into(), arguments]).ok()?.ok()?;
-        let (RETURN, Ok(mut values)) = wire.receive().ok()? else { return None };
-        values.pop()
-    }
-
-    /// A veto that throws, or cannot be reached, refuses.
-    fn vetoes(&self, event: &Event) -> bool {
-        let arguments = event.args.iter().map(|argument| match argument {
-            gate::Value::Int(number) => Value::Int(*number),
-            gate::Value::Float(number) => Value::Float(*number),
-            gate::Value::Text(spelt) => Value::Text(unspell(spelt)),
-            other => Value::Text(other.to_string()),
-        });
-        let event = (&*event.name, Vec::from_iter(arguments), event.source.name());
-        self.call("vetoes", event.into()) != Some(Value::Bool(false))
-    }
-}
-
-/// Undoes [`gate::Value::text`], so that a veto can compare a path with one of its own.
-pub(super) fn unspell(mut spelt: &[u8]) -> String {
-    let mut raw = Vec::new();
-    loop {
-        let (byte, rest) = match spelt {
-            [b'\\', b'x', high, low, rest @ ..] => {
-                let digit = |digit: &u8| char::from(*digit).to_digit(16).unwrap_or(0) as u8;
-                (digit(high) << 4 | digit(low), rest)
-            }
-            [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (*byte, rest),
-            [] => return String::from_utf8_lossy(&raw).into_owned(),
-        };
-        raw.push(byte);
-        spelt = rest;
-    }
-}
-
-struct Printed(Listener, &'static str);
-
-impl Write for Printed {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0
-            .call(self.1, (bytes,).into())
-            .map(|_| bytes.len())
-            .ok_or(io::ErrorKind::BrokenPipe.into())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-/// Frames on a socket to the host, each after its length.
-struct Line {
-    stream: BufReader<UnixStream>,
-    frame: Vec<u8>,
-}
-
-impl Line {
-    fn wire(stream: UnixStream) -> Wire<Self> {
-        Wire::new(Self { stream: BufReader::new(stream), frame: Vec::new() }, usize::MAX)
-    }
-}
-
-impl Transport for Line {
-    fn send(&mut self, frame: &[u8]) -> Result<(), Lost> {
-        let framed = [&(frame.len() as u32).to_le_bytes(), frame].concat();
-        self.stream.get_mut().write_all(&framed).map_err(|_| Lost::Closed)
-    }
-
-    fn receive(&mut self) -> Result<&[u8], Lost> {
-        let mut length = [0; 4];
-        self.stream.read_exact(&mut length).map_err(|_| Lost::Closed)?;
-        match u32::from_le_bytes(length) as usize {
-            length @ ..=FRAME_BYTES => self.frame.resize(length, 0),
-            length => return Err(Lost::TooLong(length)),
+fn write_classes(classes: &Classes) -> Result<TempDir, Error> {
+    let write = || -> io::Result<TempDir> {
+        let folder = tempfile::Builder::new().prefix("skep-classes-").tempdir()?;
+        for (path, bytes) in classes {
+            let path = folder.path().join(path);
+            fs::create_dir_all(path.parent().unwrap_or(folder.path()))?;
+            fs::write(path, bytes)?;
         }
-        self.stream.read_exact(&mut self.frame).map_err(|_| Lost::Closed)?;
-        Ok(&self.frame)
-    }
+        Ok(folder)
+    };
+    write().map_err(Error::doing("write the host's classes"))
 }
 
 fn denial(denial: Denial) -> Value {

@@ -10,10 +10,10 @@ import skep.wire.Transport;
  * The cell's channel. In a template that is closed, and a script stands in for the host. Both go
  * through the same instructions, so what the JIT compiles in the template holds in the cell.
  */
-final class Link implements Transport {
+final class ChannelTransport implements Transport {
     private final Iterator<byte[]> script;
 
-    Link(List<byte[]> script) {
+    ChannelTransport(List<byte[]> script) {
         this.script = new ArrayList<>(script).iterator();
     }
 
