@@ -51,6 +51,7 @@ BENCHMARKS = [
     Benchmark("gate", "bench/gate.py"),
     Benchmark("monitor-peers", "bench/monitor.py --monpoly MONPOLY --staticmon STATICMON --patience 2"),
     Benchmark("monitor-interfaces", "bench/monitor_interfaces.py"),
+    Benchmark("monitor-formats", "bench/monitor_formats.py"),
     Benchmark("monitor-decisions", "examples/decisions"),
     Benchmark("monitor-agreement", "bench/monitor_agreement.py --monpoly MONPOLY", is_long=True),
     Benchmark("grade", "bench/grade.py --runs 7 --peer-sample 20"),

@@ -7,8 +7,9 @@ use ipnet::IpNet;
 use num_bigint::BigInt;
 use num_traits::{FromPrimitive, Zero};
 use regex::bytes::Regex;
+use skep_text::terminal;
 
-use crate::error::{Fault, excerpt, printable};
+use crate::error::{Fault, excerpt};
 use crate::term::{Function, Syntax};
 use crate::value::{Type, Value, significant, unescape};
 
@@ -61,9 +62,10 @@ fn convert(value: &Value, kind: Type) -> Value<'static> {
 }
 
 fn calendar(function: Function, seconds: f64) -> Result<Value<'static>, Fault> {
-    let date = time::UtcDateTime::from_unix_timestamp(seconds as i64)
+    let date = jiff::Timestamp::from_second(seconds as i64)
+        .map(|moment| jiff::tz::Offset::UTC.to_datetime(moment))
         .map_err(|_| Fault::Argument(format!("{seconds} is too large for a date")))?;
-    let (year, month, day) = (date.year(), u8::from(date.month()), date.day());
+    let (year, month, day) = (date.year(), date.month(), date.day());
     Ok(match function {
         Function::Year => Value::Int(year.into()),
         Function::Month => Value::Int(month.into()),
@@ -105,10 +107,10 @@ pub(crate) fn pattern(syntax: Syntax, source: &[u8]) -> Result<Regex, Fault> {
         Syntax::Glob => {
             static BEYOND_ASCII: LazyLock<Regex> =
                 LazyLock::new(|| Regex::new(r"\\x[89a-f][0-9a-f]").expect("it is valid"));
-            let glob = globset::Glob::new(&text);
+            let glob = skep_text::glob::to_regex(&text);
             let glob = glob.map_err(|error| invalid(source, &error.kind().to_string()))?;
             // Its expression is over bytes, and a line break would stop its `*`.
-            let for_bytes = glob.regex().replacen("(?-u)", "(?s)", 1).replace(r"\\", r"\x5c");
+            let for_bytes = glob.replacen("(?-u)", "(?s)", 1).replace(r"\\", r"\x5c");
             String::from_utf8_lossy(&unescape(&BEYOND_ASCII, for_bytes.as_bytes())).into()
         }
     };
@@ -179,5 +181,5 @@ fn pieces(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn invalid(pattern: &[u8], reason: &str) -> Fault {
-    Fault::Argument(printable(&format!("cannot use {}: {reason}", excerpt(pattern))))
+    Fault::Argument(terminal::line(&format!("cannot use {}: {reason}", excerpt(pattern))).into())
 }

@@ -2,6 +2,9 @@
 
 use std::rc::Rc;
 
+use skep_text::decode::line_at;
+use skep_text::terminal;
+
 use crate::limits;
 
 /// A mistake in a signature, formula, table or log.
@@ -30,21 +33,8 @@ pub enum Fault {
 
 impl Error {
     pub(crate) fn new(line: u64, message: impl AsRef<str>) -> Self {
-        Self { line, message: printable(message.as_ref()) }
+        Self { line, message: terminal::line(message.as_ref()).into() }
     }
-}
-
-/// Escapes the characters that a terminal would act on.
-pub fn printable(text: &str) -> String {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-        return text.into();
-    }
-    let mut out = String::with_capacity(text.len());
-    for c in text.chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || reorders { out.extend(c.escape_default()) } else { out.push(c) }
-    }
-    out
 }
 
 /// The start of a piece of input, short enough for a message.
@@ -56,13 +46,16 @@ pub(crate) fn excerpt(bytes: &[u8]) -> String {
 
 /// A place in a formula's text.
 #[derive(Clone, Default)]
-pub(crate) struct Place {
+pub(crate) struct Position {
     pub text: Rc<str>,
     pub offset: usize,
 }
 
-impl Place {
+impl Position {
     pub fn error(&self, message: impl AsRef<str>) -> Error {
-        Error::new(1 + self.text[..self.offset].matches('\n').count() as u64, message)
+        Error::new(line_at(&self.text, self.offset) as u64, message)
     }
 }
+
+/// Why a line is passed over whose bytes are not text.
+pub(crate) const NOT_UTF8: &str = "it is not UTF-8; name the log's encoding with --encoding";

@@ -6,7 +6,7 @@
 use std::ops::Deref;
 use std::rc::Rc;
 
-use crate::error::Place;
+use crate::error::Position;
 use crate::term::{Interval, Reducer, Term, Test, Var};
 
 #[derive(Clone)]
@@ -14,7 +14,7 @@ pub(crate) struct Formula(Rc<Node>);
 
 pub(crate) struct Node {
     pub kind: Kind,
-    pub place: Place,
+    pub place: Position,
     /// Sorted.
     pub free: Vec<Var>,
     /// Whether it has a future operator.
@@ -101,7 +101,7 @@ impl Deref for Formula {
 
 impl Formula {
     /// A node as given, with no simplification.
-    pub fn new(kind: Kind, place: &Place) -> Self {
+    pub fn new(kind: Kind, place: &Position) -> Self {
         let children = kind.children();
         let mut free: Vec<Var> = children.iter().flat_map(|child| child.free.clone()).collect();
         kind.terms().iter().for_each(|term| term.variables(&mut free));
@@ -116,7 +116,10 @@ impl Formula {
             Kind::Shift(direction, ..) | Kind::Span(Span { direction, .. }) => Some(direction),
             _ => None,
         };
-        let timed = matches!(kind, Kind::Event(..) | Kind::Test(Test::Time | Test::Point, _));
+        let timed = matches!(
+            kind,
+            Kind::Event(..) | Kind::Test(Test::Time | Test::Seconds | Test::Point, _)
+        );
         Self(Rc::new(Node {
             free,
             future: direction == Some(Direction::Future) || children.iter().any(|f| f.future),
@@ -129,7 +132,7 @@ impl Formula {
     }
 
     pub fn constant(truth: bool) -> Self {
-        Self::new(if truth { Kind::And(vec![]) } else { Kind::Or(vec![]) }, &Place::default())
+        Self::new(if truth { Kind::And(vec![]) } else { Kind::Or(vec![]) }, &Position::default())
     }
 
     pub fn truth(&self) -> Option<bool> {

@@ -1,9 +1,15 @@
 //! Finds where a formula is satisfied, as MonPoly does.
 
-use crate::cause::{Finding, Note};
-use crate::engine::{Engine, Input, Results};
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{Engine, Results, SavedEngine};
 use crate::error::{Error, Fault};
+use crate::explanation::{Explanation, Thresholds};
+use crate::finding::Finding;
+use crate::input::Input;
+use crate::options::Options;
 use crate::plan::{Planner, Program, Query};
+use crate::saved::{Loader, SavedValue, Saver, WrongState};
 use crate::signature::Signature;
 use crate::syntax::{Dialect, Parser};
 use crate::term::Var;
@@ -20,7 +26,7 @@ use crate::term::Var;
 /// let access = monitor.input().event(b"access")?;
 /// monitor.input().add(access, &[Value::Int(7)])?;
 /// let mut out = Vec::new();
-/// monitor.step(10, |matches| matches.write(&mut out))?;
+/// monitor.step(10_000, |matches| matches.write(&mut out))?;
 /// assert_eq!(out, b"@10 (time point 0): (7)\n");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -28,6 +34,8 @@ pub struct Monitor {
     program: Program,
     query: Query,
     columns: Vec<String>,
+    thresholds: Thresholds,
+    has_future: bool,
     engine: Engine,
     memory: usize,
     /// The first time point not yet reported.
@@ -38,20 +46,13 @@ pub struct Monitor {
     order: Vec<usize>,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub struct Options {
-    /// Monitor the negation of the formula.
-    pub negate: bool,
-    /// Keep the events behind each row, so that findings have causes.
-    pub explain: bool,
-    /// The most bytes of state.
-    pub memory: usize,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { negate: false, explain: false, memory: 4 << 30 }
-    }
+/// All that a monitor remembers.
+#[derive(Serialize, Deserialize)]
+pub struct SavedMonitor {
+    next: u64,
+    deadline: Option<u64>,
+    engine: SavedEngine,
+    values: Vec<SavedValue>,
 }
 
 /// The satisfying assignments at one time point. There is at least one.
@@ -81,12 +82,15 @@ impl Monitor {
         })?;
         let name = |&var: &Var| planner.variables.name(var).to_owned();
         let columns = columns.iter().map(name).collect();
+        let thresholds = Thresholds::of(&formula, &planner.variables);
         let (engine, program) = Engine::new(planner, options.explain);
         Ok(Self {
             engine,
             program,
             query,
             columns,
+            thresholds,
+            has_future: formula.future,
             memory: options.memory,
             next: 0,
             measure_at: 0,
@@ -100,11 +104,47 @@ impl Monitor {
     }
 
     /// Makes the input's events a time point, and reports each point that can now be decided.
-    /// Times must not decrease. After a fault the monitor is of no further use.
+    /// Times are milliseconds, and must not decrease. After a fault the monitor is of no further use.
     #[inline]
-    pub fn step(&mut self, time: u64, mut report: impl FnMut(Matches)) -> Result<(), Fault> {
+    pub fn step(&mut self, time: u64, report: impl FnMut(Matches)) -> Result<(), Fault> {
         self.measure()?;
         self.engine.push(time, |_| {});
+        self.decide(report)
+    }
+
+    /// Whether a result can depend on what comes later.
+    pub fn has_future(&self) -> bool {
+        self.has_future
+    }
+
+    /// The time from which [`Self::expire`] may decide another time point.
+    pub fn deadline(&self) -> Option<u64> {
+        self.engine.deadline
+    }
+
+    /// Reports each point that can be decided if no other comes before `time`.
+    pub fn expire(&mut self, time: u64, report: impl FnMut(Matches)) -> Result<(), Fault> {
+        self.engine.quiet_until = time;
+        self.decide(report)
+    }
+
+    pub fn save(&self) -> SavedMonitor {
+        let mut saver = Saver::new(&self.engine.input.heap);
+        let engine = self.engine.save(&self.program, &mut saver);
+        let (next, deadline) = (self.next, self.engine.deadline);
+        SavedMonitor { next, deadline, engine, values: saver.values }
+    }
+
+    /// Goes on from a saved state. This monitor must be new, and have the same formula.
+    pub fn load(&mut self, saved: SavedMonitor) -> Result<(), WrongState> {
+        let loader = Loader::new(saved.values, &mut self.engine.input.heap)?;
+        (self.next, self.engine.deadline) = (saved.next, saved.deadline);
+        self.engine.load(saved.engine, &loader)
+    }
+
+    #[inline]
+    fn decide(&mut self, mut report: impl FnMut(Matches)) -> Result<(), Fault> {
+        self.engine.deadline = None;
         while self.engine.prepare(&self.program, &self.query, self.next) {
             let (point, time) = (self.next, self.engine.points.get(self.next).time);
             if time == END_OF_TIME {
@@ -116,7 +156,7 @@ impl Monitor {
                 self.results.order(&self.engine.input.heap, &mut self.order);
                 report(Matches { monitor: self, point, time });
             }
-            self.next += 1;
+            (self.next, self.engine.deadline) = (self.next + 1, None);
             self.engine.points.drop_before(self.next.saturating_sub(self.program.history));
         }
         Ok(())
@@ -124,7 +164,7 @@ impl Monitor {
 
     /// Ends the log as MonPoly does, with an empty time point infinitely far off. What was still
     /// awaited has then not happened.
-    pub fn finish(mut self, report: impl FnMut(Matches)) -> Result<(), Fault> {
+    pub fn finish(&mut self, report: impl FnMut(Matches)) -> Result<(), Fault> {
         self.step(END_OF_TIME, report)
     }
 
@@ -143,12 +183,17 @@ impl Monitor {
 }
 
 impl Matches<'_> {
+    /// The number of the time point.
+    pub fn point(&self) -> u64 {
+        self.point
+    }
+
     /// Appends the line that MonPoly prints.
     pub fn write(&self, out: &mut Vec<u8>) {
         let Monitor { order, results, engine, columns, .. } = self.monitor;
         let mut digits = itoa::Buffer::new();
         out.push(b'@');
-        out.extend(digits.format(self.time).as_bytes());
+        engine.input.time(self.time).write(out);
         out.extend(b" (time point ");
         out.extend(digits.format(self.point).as_bytes());
         out.extend(b"):");
@@ -166,14 +211,18 @@ impl Matches<'_> {
     }
 
     pub fn findings(&self) -> impl Iterator<Item = Finding> {
-        let Monitor { order, results, engine, columns, program, .. } = self.monitor;
-        let unexplained = Note::default();
+        let Monitor { order, results, engine, columns, program, thresholds, .. } = self.monitor;
+        let unexplained = Explanation::default();
         order.iter().map(move |&at| {
-            let note = results.notes.get(at).unwrap_or(&unexplained);
+            let explanation = results.explanations.get(at).unwrap_or(&unexplained);
             let values =
                 results.tuple(at).iter().map(|&word| engine.input.heap.value(word).into_owned());
             let values = columns.iter().cloned().zip(values).collect();
-            Finding { values, ..note.finding(self.point, self.time, &engine.input, &program.texts) }
+            let mut finding =
+                explanation.finding(self.point, self.time, &engine.input, &program.texts);
+            finding.values = values;
+            thresholds.apply(&mut finding);
+            finding
         })
     }
 }

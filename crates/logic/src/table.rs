@@ -1,6 +1,7 @@
 //! The rows of a table, from CSV as spreadsheets save it.
 
 use csv::StringRecord;
+use skep_text::decode::line_at;
 
 use crate::error::Error;
 use crate::signature::{Column, Predicate};
@@ -28,21 +29,22 @@ impl Predicate {
         let (places, most) =
             header.unwrap_or(((0..self.columns.len()).collect(), self.columns.len()));
         let row = |record: StringRecord| {
-            let (line, start) = record.position().map_or((1, 0), |at| (at.line(), at.byte()));
-            let spelt = csv[start as usize..].trim_start_matches(['\u{feff}', '\r', '\n']);
+            let start = record.position().map_or(0, |at| at.byte());
+            let written = csv[start as usize..].trim_start_matches(['\u{feff}', '\r', '\n']);
+            let line = || line_at(csv, csv.len() - written.len()) as u64;
             // Read as one cell, such a row would silently match nothing.
-            if record.len() == 1 && record[0].contains([';', '\t']) && !spelt.starts_with('"') {
+            if record.len() == 1 && record[0].contains([';', '\t']) && !written.starts_with('"') {
                 let advice =
                     "separate cells with commas, or put quotes round a cell with `;` or a tab";
-                return Err(Error::new(line, advice));
+                return Err(Error::new(line(), advice));
             }
             if width(&record) > most || places.iter().any(|&place| place >= record.len()) {
                 let advice = "to leave columns out, start with a row of the labels";
-                return Err(Error::new(line, format!("{}; {advice}", self.arity(record.len()))));
+                return Err(Error::new(line(), format!("{}; {advice}", self.arity(record.len()))));
             }
             let cells = places.iter().zip(&self.columns);
             let values = cells.map(|(&place, column)| self.value(column, record[place].as_bytes()));
-            values.collect::<Result<_, _>>().map_err(|message| Error::new(line, message))
+            values.collect::<Result<_, _>>().map_err(|message| Error::new(line(), message))
         };
         self.rows = Some(records.map(row).collect::<Result<_, _>>()?);
         Ok(())

@@ -58,7 +58,10 @@ pub(crate) enum Test {
     Prime,
     InRange,
     Under,
+    /// The time in milliseconds, which `ts` gives in a rule.
     Time,
+    /// The time in whole seconds, which `ts` gives in a formula file, as in MonPoly.
+    Seconds,
     Point,
 }
 
@@ -101,7 +104,7 @@ pub(crate) const REDUCERS: [(&str, Reducer); 6] = [
     ("MED", Reducer::Median),
 ];
 
-/// Distances in time, both ends included.
+/// Distances in milliseconds, both ends included.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Interval {
     pub low: u64,
@@ -217,4 +220,9 @@ impl Variables {
             }
         }
     }
+}
+
+/// Those of `all` that are not in `taken`.
+pub(crate) fn others(all: &[Var], taken: &[Var]) -> Vec<Var> {
+    all.iter().copied().filter(|var| !taken.contains(var)).collect()
 }

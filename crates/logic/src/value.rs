@@ -1,4 +1,4 @@
-//! The values that events carry, and how a log spells them.
+//! The values that events carry, and how a log writes them.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -9,14 +9,14 @@ use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 use regex::bytes::{Captures, Regex};
 use serde::{Serialize, Serializer};
+use skep_text::terminal;
 
-use crate::error::printable;
 use crate::limits;
 
 /// An argument of an event.
 ///
-/// Text is held as a log spells it, escapes included, because MonPoly never decodes them. So a
-/// rule means the same on a live guest and on its trace. [`Value::text`] does the spelling.
+/// Text is held as a log writes it, escapes included, because MonPoly never decodes them. So a
+/// rule means the same on a live guest and on its trace. [`Value::text`] does the escaping.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Value<'a> {
     Int(i64),
@@ -56,47 +56,47 @@ impl fmt::Display for Type {
 }
 
 impl<'a> Value<'a> {
-    /// Spells any bytes as log text: `\\`, `\"`, and `\xNN` for control bytes and invalid UTF-8.
+    /// Writes any bytes as log text: `\\`, `\"`, and `\xNN` for control bytes and invalid UTF-8.
     pub fn text(raw: &'a [u8]) -> Self {
         let special = |byte: u8| byte.is_ascii_control() || byte == b'"' || byte == b'\\';
         if !raw.iter().any(|&byte| special(byte)) && str::from_utf8(raw).is_ok() {
             return Self::Text(raw.into());
         }
-        let mut spelt = Vec::new();
+        let mut written = Vec::new();
         let hex = |byte: &u8| format!("\\x{byte:02x}").into_bytes();
         for chunk in raw.utf8_chunks() {
             for &byte in chunk.valid().as_bytes() {
                 match byte {
-                    b'"' | b'\\' => spelt.extend([b'\\', byte]),
-                    _ if special(byte) => spelt.extend(hex(&byte)),
-                    _ => spelt.push(byte),
+                    b'"' | b'\\' => written.extend([b'\\', byte]),
+                    _ if special(byte) => written.extend(hex(&byte)),
+                    _ => written.push(byte),
                 }
             }
-            spelt.extend(chunk.invalid().iter().flat_map(hex));
+            written.extend(chunk.invalid().iter().flat_map(hex));
         }
-        Self::Text(spelt.into())
+        Self::Text(written.into())
     }
 
     /// Undoes [`text`](Self::text), but for the bytes that are not UTF-8.
-    pub(crate) fn unspelt(spelt: &[u8]) -> Cow<'_, [u8]> {
+    pub(crate) fn unescaped(written: &[u8]) -> Cow<'_, [u8]> {
         static ESCAPE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#"\\(["\\]|x[0-7][0-9a-f])"#).expect("it is valid"));
-        if spelt.contains(&b'\\') { unescape(&ESCAPE, spelt) } else { spelt.into() }
+        if written.contains(&b'\\') { unescape(&ESCAPE, written) } else { written.into() }
     }
 
     /// Reads a value of a log as `kind`.
-    pub(crate) fn parse(kind: Type, spelt: &'a [u8]) -> Option<Self> {
+    pub(crate) fn parse(kind: Type, written: &'a [u8]) -> Option<Self> {
         match kind {
-            Type::Text => Some(Self::Text(spelt.into())),
-            Type::Regex => Some(Self::Regex(spelt.into())),
-            Type::Float => str::from_utf8(spelt).ok()?.parse().ok().map(Self::Float),
-            Type::Int if spelt.len() > limits::DIGITS => None,
+            Type::Text => Some(Self::Text(written.into())),
+            Type::Regex => Some(Self::Regex(written.into())),
+            Type::Float => str::from_utf8(written).ok()?.parse().ok().map(Self::Float),
+            Type::Int if written.len() > limits::DIGITS => None,
             Type::Int => {
-                let negative = spelt.strip_prefix(b"-");
-                if let Some(size) = decimal(negative.unwrap_or(spelt)).map(u64::cast_signed) {
+                let negative = written.strip_prefix(b"-");
+                if let Some(size) = decimal(negative.unwrap_or(written)).map(u64::cast_signed) {
                     return Some(Self::Int(if negative.is_some() { -size } else { size }));
                 }
-                let (radix, digits) = match negative.unwrap_or(spelt) {
+                let (radix, digits) = match negative.unwrap_or(written) {
                     [b'0', b'x' | b'X', digits @ ..] => (16, digits),
                     [b'0', b'o' | b'O', digits @ ..] => (8, digits),
                     [b'0', b'b' | b'B', digits @ ..] => (2, digits),
@@ -193,7 +193,7 @@ impl fmt::Display for Value<'_> {
             _ => {
                 let mut out = Vec::with_capacity(64);
                 self.write(&mut out);
-                f.write_str(&printable(&String::from_utf8_lossy(&out)))
+                f.write_str(&terminal::line(&String::from_utf8_lossy(&out)))
             }
         }
     }
@@ -209,8 +209,10 @@ pub(crate) fn unescape<'t>(escape: &Regex, text: &'t [u8]) -> Cow<'t, [u8]> {
 
 /// Reads the commonest kind of value at speed: up to 18 plain digits.
 #[inline(always)]
-pub(crate) fn decimal(spelt: &[u8]) -> Option<u64> {
-    leading_decimal(spelt).filter(|&(_, length)| length == spelt.len()).map(|(number, _)| number)
+pub(crate) fn decimal(written: &[u8]) -> Option<u64> {
+    leading_decimal(written)
+        .filter(|&(_, length)| length == written.len())
+        .map(|(number, _)| number)
 }
 
 /// The number that `text` starts with, and its length, which is at most 18 digits.
@@ -253,7 +255,7 @@ mod tests {
     }
 
     #[test]
-    fn any_bytes_can_be_spelt() {
+    fn any_bytes_can_be_escaped() {
         assert_eq!(Value::text(b"a\"\\\n\xff\xc3\xa9").to_string(), r#""a\"\\\x0a\xffé""#);
     }
 

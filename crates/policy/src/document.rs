@@ -9,7 +9,7 @@ use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 use crate::Limits;
 use crate::net::{Listen, NetGrant};
-use crate::rule::tables::{EventTable, LookupTable, MonitorTable, Placed, RuleTable};
+use crate::rule::tables::{EventTable, LogTable, LookupTable, MonitorTable, Placed, RuleTable};
 use crate::values::{Scalar, count, duration, list, size};
 use skep_text::units;
 
@@ -29,6 +29,7 @@ pub struct Document {
     pub rule: Vec<Placed<RuleTable>>,
     pub event: Vec<Placed<EventTable>>,
     pub table: Vec<Placed<LookupTable>>,
+    pub log: Vec<Placed<LogTable>>,
     pub monitor: MonitorTable,
 }
 

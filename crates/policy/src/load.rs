@@ -8,7 +8,7 @@ use crate::document::{DenyTable, Document, GrantTable};
 use crate::error::PolicyError;
 use crate::files::{locate, read_text};
 use crate::rule::Rules;
-use crate::rule::tables::Placed;
+use crate::rule::tables::{Placed, Tables};
 use crate::{Deny, Grants, Policy, java};
 
 /// A policy, and what its file asked for in vain.
@@ -57,6 +57,7 @@ impl Document {
         Placed::locate_all(&mut document.rule, text);
         Placed::locate_all(&mut document.event, text);
         Placed::locate_all(&mut document.table, text);
+        Placed::locate_all(&mut document.log, text);
         Ok(document)
     }
 
@@ -103,9 +104,10 @@ impl Document {
 
     /// Makes the policy, with relative paths starting at `folder`.
     pub fn resolve(self, folder: &Path) -> Result<Policy, String> {
-        let Self { grants, deny, limits, rule, event, table, monitor, .. } = self;
+        let Self { grants, deny, limits, rule, event, table, log, monitor, .. } = self;
         let mut files = Vec::new();
-        let rules = Rules::resolve(rule, event, table, monitor, folder, &mut files)?;
+        let tables = Tables { rule, event, table, log, monitor };
+        let rules = Rules::default().resolve(tables, folder, &mut files)?;
         let granted = |entries: &[String]| -> Result<Vec<PathBuf>, String> {
             let mut paths = Vec::new();
             for entry in entries {

@@ -12,7 +12,7 @@ use crate::units::show_size;
 
 /// How to read a file that has no byte order mark. The default is UTF-8.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Encoding(&'static encoding_rs::Encoding);
+pub struct Encoding(pub(crate) &'static encoding_rs::Encoding);
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{0:?} is not an encoding; write one like UTF-8, windows-1252, GBK or Shift_JIS")]
@@ -46,11 +46,16 @@ pub enum ReadError {
 
 /// Reads a file of at most `limit` bytes, which is UTF-8 or begins with a byte order mark.
 pub fn read(path: &Path, limit: u64) -> Result<String, ReadError> {
+    Ok(Encoding::default().decode(&read_bytes(path, limit)?)?.into_owned())
+}
+
+/// Reads a file of at most `limit` bytes, for a caller that knows its encoding.
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, ReadError> {
     let mut bytes = Vec::new();
     if File::open(path)?.take(limit.saturating_add(1)).read_to_end(&mut bytes)? as u64 > limit {
         return Err(ReadError::TooLarge(limit));
     }
-    Ok(Encoding::default().decode(&bytes)?.into_owned())
+    Ok(bytes)
 }
 
 /// The number of the line in which `offset` lies. LF, CRLF and CR each end a line.

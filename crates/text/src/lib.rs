@@ -5,5 +5,6 @@
 pub mod decode;
 pub mod glob;
 pub mod sarif;
+pub mod stream;
 pub mod terminal;
 pub mod units;

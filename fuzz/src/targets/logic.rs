@@ -60,25 +60,22 @@ pub fn log(input: &[u8]) {
     assert_eq!(events(input, input.len().max(1)), events(input, small));
 }
 
-/// The time points, and the line of the mistake. Its message quotes as much as has arrived.
-fn events(log: &[u8], piece: usize) -> (Vec<String>, Option<u64>) {
+/// The time points, and the line of each mistake. Its message quotes as much as has arrived.
+fn events(log: &[u8], piece: usize) -> Vec<String> {
     let mut monitor = Monitor::new(declared(), "e()", OPTIONS).expect("valid");
     let (input, mut reader, mut seen) = (monitor.input(), LogReader::default(), Vec::new());
     input.keep_all();
     for bytes in log.chunks(piece).chain([&[][..]]) {
         reader.push(bytes);
-        while let Some(entry) = reader.next(input).transpose() {
-            match entry {
-                Ok(Entry::Point(time)) => {
-                    seen.push(format!("{time} {:?}", Vec::from_iter(input.events())));
-                }
-                Ok(Entry::Skipped(error)) => seen.push(error.message),
-                Err(error) => return (seen, Some(error.line)),
-            }
+        while let Some(entry) = reader.next(input) {
+            seen.push(match entry {
+                Entry::Point(time) => format!("{time:?} {:?}", Vec::from_iter(input.events())),
+                _ => reader.line().to_string(),
+            });
             input.clear();
         }
     }
-    (seen, None)
+    seen
 }
 
 fn declared() -> Signature {
@@ -93,8 +90,8 @@ fn whole(log: &[u8]) -> LogReader {
 }
 
 fn next_point(reader: &mut LogReader, input: &mut Input) -> Option<u64> {
-    match reader.next(input).expect("the log is valid")? {
-        Entry::Point(time) => Some(time),
-        Entry::Skipped(error) => panic!("{error}"),
+    match reader.next(input)? {
+        Entry::Point(time) => Some(time.milliseconds),
+        other => panic!("{other:?}"),
     }
 }

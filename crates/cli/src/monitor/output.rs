@@ -1,187 +1,218 @@
 //! What `skep monitor` prints and draws.
 
 use std::fmt;
-use std::fs::File;
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::time::{Duration, Instant};
 
-use indicatif::ProgressBar;
 use serde::Serialize;
-use skep_logic::{Finding, Input, Matches, Time, Timeline, Verdict, Violation, printable};
+use skep_logic::{
+    Finding, Input, Matches, NoticeKind, RuleCard, Severity, Time, Timeline, Verdict, Violation,
+};
+use skep_text::terminal;
 
-use super::Args;
-use super::input::Log;
+use super::args::Args;
+use super::printer::Printer;
+use super::state::Tally;
 
 pub struct Output<'a> {
     args: &'a Args,
-    buffer: Vec<u8>,
-    progress: ProgressBar,
-    page: Option<(Timeline, File)>,
-    points: u64,
-    pub has_violations: bool,
-    /// Why standard output takes no more.
-    failure: Option<io::Error>,
+    pub printer: Printer,
+    pub timeline: Option<Timeline>,
+    pub rules: Vec<RuleCard>,
+    pub points: u64,
+    pub tally: Tally,
+    /// When the latest burst of notices began, and how many it has had.
+    burst: (Instant, u64),
+}
+
+/// The most notices that are printed in a minute. The rest are only counted.
+const NOTICES: u64 = 100;
+
+/// A finding as JSON.
+#[derive(Serialize)]
+struct Record<'a, T> {
+    #[serde(flatten)]
+    found: &'a T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    severity: Option<Severity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    date: Option<String>,
 }
 
 impl<'a> Output<'a> {
-    pub fn new(args: &'a Args, log: &Log, inputs: &[PathBuf]) -> Result<Self, String> {
-        let page = args.html.as_deref().map(|file| create_page(file, inputs)).transpose()?;
-        let page = page.map(|file| (Timeline::default(), file));
-        Ok(Self {
-            args,
-            buffer: Vec::new(),
-            progress: log.progress.clone(),
-            page,
-            points: 0,
-            has_violations: false,
-            failure: None,
-        })
+    pub fn new(args: &'a Args, printer: Printer, rules: Vec<RuleCard>) -> Self {
+        let timeline = args.html.is_some().then(|| Timeline::new(rules.clone()));
+        let (tally, burst) = (Tally::default(), (Instant::now(), 0));
+        Self { args, printer, timeline, rules, points: 0, tally, burst }
     }
 
     #[inline]
     pub fn point(&mut self, time: u64, input: &Input) {
-        self.points += 1;
-        if let Some((timeline, _)) = &mut self.page {
-            timeline.point(time, input);
+        if let Some(timeline) = &mut self.timeline {
+            timeline.point(self.points, time, input);
         }
+        self.points += 1;
     }
 
     pub fn matches(&mut self, matches: &Matches) {
-        if !self.args.json && !self.args.explain {
-            matches.write(&mut self.buffer);
+        let is_explained = self.args.json || self.args.explain;
+        if !is_explained {
+            matches.write(&mut self.printer.buffer);
+            self.printer.end_alert(|| format!("matches at {}", matches.point()));
         }
-        if self.args.json || self.args.explain || self.page.is_some() {
-            for finding in matches.findings() {
-                self.draw("formula", &finding);
-                if self.args.json {
-                    self.json(&finding);
-                } else if self.args.explain {
-                    self.show(Explanation(None, &finding));
+        if !is_explained && self.timeline.is_none() {
+            return;
+        }
+        for finding in matches.findings() {
+            self.timeline.iter_mut().for_each(|timeline| timeline.finding(0, &finding));
+            match (self.args.json, is_explained) {
+                (true, _) if !finding.time.is_date => self.json(&finding),
+                (true, _) => {
+                    self.json(&Record { found: &finding, severity: None, date: date(&finding) })
                 }
+                (false, true) => self.show(Explanation(None, &finding)),
+                (false, false) => continue,
             }
+            self.printer.end_alert(|| key("", &finding));
         }
-        self.flush_if_full();
     }
 
     pub fn violations(&mut self, violations: &[Violation]) {
-        for violation in violations {
-            self.has_violations = true;
-            self.draw(&violation.rule, &violation.finding);
-            let explanation = Explanation(Some(&violation.rule), &violation.finding);
+        for violation @ Violation { rule, finding, .. } in violations {
+            self.tally.violations += 1;
+            let number = self.rules.iter().position(|card| card.name == *rule).unwrap_or_default();
+            self.timeline.iter_mut().for_each(|timeline| timeline.finding(number, finding));
+            let severity = self.rules[number].severity;
+            let explanation = Explanation(Some((rule, severity)), finding);
             match (self.args.json, self.args.verdicts) {
-                (true, _) => self.json(violation),
+                (true, _) => {
+                    let severity = self.args.has_rules().then(|| severity.unwrap_or_default());
+                    self.json(&Record { found: violation, severity, date: date(finding) });
+                }
                 (false, false) => self.show(explanation),
                 // Standard output keeps to one word for each time point.
-                (false, true) if self.args.explain || self.args.policy.is_some() => {
-                    self.aside(&explanation.to_string())
+                (false, true) => {
+                    if self.args.explain || self.args.has_rules() {
+                        self.printer.write_error(&explanation.to_string());
+                    }
+                    continue;
                 }
-                (false, true) => {}
             }
+            self.printer.end_alert(|| key(rule, finding));
         }
+    }
+
+    #[inline]
+    pub fn shows_verdicts(&self) -> bool {
+        self.args.verdicts || self.timeline.is_some()
     }
 
     #[inline]
     pub fn verdict(&mut self, time: Time, verdict: Verdict) {
-        self.page.iter_mut().for_each(|(timeline, _)| timeline.verdict(verdict));
-        if self.args.verdicts && self.args.json {
+        let point = self.points - 1;
+        self.timeline.iter_mut().for_each(|timeline| timeline.verdict(point, time, verdict));
+        if !self.args.verdicts {
+            return;
+        } else if self.args.json {
             // There is one for each time point, and this spares escaping the same keys each time.
-            self.after(r#"{"point":"#, &(self.points - 1));
+            self.after(r#"{"point":"#, &point);
             self.after(r#","time":"#, &time);
             self.after(r#","verdict":"#, &verdict.name());
-            self.buffer.extend(b"}\n");
-        } else if self.args.verdicts {
-            self.buffer.extend(verdict.name().as_bytes());
-            self.buffer.push(b'\n');
+            self.printer.buffer.extend(b"}\n");
+        } else {
+            self.printer.buffer.extend(verdict.name().as_bytes());
+            self.printer.buffer.push(b'\n');
+        }
+        self.printer.end_alert(|| format!("verdict at {point}"));
+    }
+
+    /// Counts and tells something about a log.
+    pub fn notice(&mut self, kind: NoticeKind, text: &str) {
+        let Tally { unreadable, out_of_order, doubtful, .. } = &mut self.tally;
+        match kind {
+            NoticeKind::Unreadable => *unreadable += 1,
+            NoticeKind::OutOfOrder => *out_of_order += 1,
+            NoticeKind::Doubtful => *doubtful += 1,
+            NoticeKind::Ignored => {}
+        }
+        self.timeline.iter_mut().for_each(|timeline| timeline.notice(text));
+        if self.burst.0.elapsed() > Duration::from_secs(60) {
+            self.burst = (Instant::now(), 0);
+        }
+        self.burst.1 += 1;
+        match self.burst.1 {
+            ..=NOTICES => self.printer.warn(text),
+            count if count == NOTICES + 1 => {
+                self.printer.warn("more such lines in this minute are only counted")
+            }
+            _ => {}
         }
     }
 
-    pub fn warn(&mut self, message: &str) {
-        self.aside(&format!("skep: {}", printable(message)));
-    }
-
-    #[inline]
-    pub fn flush_if_full(&mut self) {
-        if self.buffer.len() >= 64 << 10 {
-            self.flush();
-        }
-    }
-
-    pub fn flush(&mut self) {
-        if !self.buffer.is_empty() && self.failure.is_none() {
-            self.failure = self.progress.suspend(|| io::stdout().write_all(&self.buffer)).err();
-        }
-        self.buffer.clear();
-    }
-
-    /// Whether nothing is left to read the log for.
-    pub fn is_closed(&self) -> bool {
-        self.failure.is_some() && self.page.is_none()
-    }
-
-    pub fn finish(mut self, log: &Path) -> Result<(), String> {
-        self.flush();
-        self.progress.finish_and_clear();
-        if let Some(((timeline, mut file), path)) = self.page.zip(self.args.html.as_deref()) {
-            let html = timeline.html(&log.display().to_string());
-            file.write_all(html.as_bytes()).map_err(|error| unwritable(path, &error))?;
-        }
-        match self.failure.filter(|error| error.kind() != ErrorKind::BrokenPipe) {
-            Some(error) => Err(unwritable(Path::new("standard output"), &error)),
-            None => Ok(()),
-        }
-    }
-
-    fn draw(&mut self, rule: &str, finding: &Finding) {
-        self.page.iter_mut().for_each(|(timeline, _)| timeline.finding(rule, finding));
+    /// What was passed over or is in doubt, as a sentence, if anything.
+    pub fn shortfall(&self) -> Option<String> {
+        let Tally { unreadable, out_of_order, doubtful, .. } = self.tally;
+        let lines =
+            |count| if count == 1 { "1 line was".into() } else { format!("{count} lines were") };
+        let parts = [
+            (unreadable, format!("{} passed over as unreadable", lines(unreadable))),
+            (out_of_order, format!("{} passed over as out of order", lines(out_of_order))),
+            (
+                doubtful,
+                format!(
+                    "{doubtful} other problem{} in doubt",
+                    if doubtful == 1 { " leaves results" } else { "s leave results" }
+                ),
+            ),
+        ];
+        let parts: Vec<String> =
+            parts.into_iter().filter(|part| part.0 > 0).map(|part| part.1).collect();
+        (!parts.is_empty()).then(|| parts.join("; "))
     }
 
     fn show(&mut self, text: impl fmt::Display) {
-        writeln!(self.buffer, "{text}").expect("a Vec takes all that is written");
+        writeln!(self.printer.buffer, "{text}").expect("a Vec takes all that is written");
     }
 
     fn json(&mut self, value: &impl Serialize) {
         self.after("", value);
-        self.buffer.push(b'\n');
+        self.printer.buffer.push(b'\n');
     }
 
     #[inline]
     fn after(&mut self, text: &str, value: &impl Serialize) {
-        self.buffer.extend(text.as_bytes());
-        serde_json::to_writer(&mut self.buffer, value).expect("every key is a string");
-    }
-
-    /// Writes to standard error, in order with standard output.
-    fn aside(&mut self, text: &str) {
-        self.flush();
-        let _ = self.progress.suspend(|| writeln!(io::stderr(), "{text}"));
+        self.printer.buffer.extend(text.as_bytes());
+        serde_json::to_writer(&mut self.printer.buffer, value).expect("every key is a string");
     }
 }
 
+fn date(finding: &Finding) -> Option<String> {
+    finding.time.is_date.then(|| finding.time.to_string())
+}
+
+/// What stays the same of an alert when its log is read again.
+fn key(rule: &str, finding: &Finding) -> String {
+    let values: Vec<String> = finding.values.iter().map(|(_, value)| value.to_string()).collect();
+    format!("{rule} at {} with {}", finding.time.milliseconds, values.join(" "))
+}
+
 /// A violation of the named rule, or else a satisfaction of the formula.
-struct Explanation<'a>(Option<&'a str>, &'a Finding);
+struct Explanation<'a>(Option<(&'a str, Option<Severity>)>, &'a Finding);
 
 impl fmt::Display for Explanation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self(rule, finding) = self;
-        write!(f, "@{} (time point {}): ", finding.time, finding.point)?;
+        match finding.deadline {
+            Some(_) => write!(f, "{} (deadline): ", finding.time)?,
+            None => write!(f, "{} (time point {}): ", finding.time, finding.point)?,
+        }
         match rule {
-            Some(rule) => write!(f, "rule {} is violated", printable(rule))?,
+            Some((rule, severity)) => {
+                write!(f, "rule {} is violated", terminal::line(rule))?;
+                severity.iter().try_for_each(|severity| write!(f, " ({})", severity.name()))?;
+            }
             None => f.write_str("the formula is satisfied")?,
         }
         finding.each_reason().try_for_each(|reason| write!(f, "\n    {reason}"))
     }
-}
-
-/// Created before the log is read, so that a wrong path does not cost a long run.
-fn create_page(path: &Path, inputs: &[PathBuf]) -> Result<File, String> {
-    let identity = |file: &Path| file.metadata().ok().map(|meta| (meta.dev(), meta.ino()));
-    if identity(path).is_some_and(|page| inputs.iter().any(|input| identity(input) == Some(page))) {
-        return Err(format!("--html would overwrite {}, which is an input", path.display()));
-    }
-    File::create(path).map_err(|error| unwritable(path, &error))
-}
-
-fn unwritable(file: &Path, error: &io::Error) -> String {
-    format!("cannot write {}: {error}", file.display())
 }

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::{Folder, case, run};
+use crate::harness::{Folder, case, run};
 
 #[test]
 #[ignore = "reads ../shared"]
@@ -89,15 +89,9 @@ fn a_table_comes_from_a_file() {
 }
 
 #[test]
-fn bad_input_exits_with_2_and_keeps_what_was_found() {
+fn a_run_that_cannot_go_on_exits_with_2() {
     let ran = requests().monitor("");
     assert!(ran.code == 2 && ran.stderr.starts_with("skep: formula:1: cannot monitor"), "{ran:?}");
-
-    let ran = case("p(int)", "p(x)", "@5 p(1)\n@4 p(2)\n@6 p(3)\n@7 p(x)").monitor("");
-    assert_eq!((ran.code, &*ran.stdout), (2, "@5 (time point 0): (1)\n@6 (time point 1): (3)\n"));
-    let messages = "skep: log:2: the time goes back from 5 to 4; that time point is skipped\n\
-                    skep: log:4: p(int) needs a value of type int, not `x`\n";
-    assert_eq!(ran.stderr, messages);
 
     let log: String = (0..1000).map(|n| format!("@{n} p({n})\n")).collect();
     let ran = case("p(int)", "p(x) AND PREV ONCE p(x)", &log).monitor("--memory 10K");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::Folder;
+use crate::harness::{Folder, Ran};
 
 const POLICY: &str = r#"
 [[rule]]
@@ -16,7 +16,7 @@ event = "write(file)"
 response = "delete(file)"
 "#;
 
-fn monitor(policy: &str, log: &str, options: &str) -> crate::Ran {
+fn monitor(policy: &str, log: &str, options: &str) -> Ran {
     let folder = Folder::with(&[("policy.toml", policy), ("log", log), ("book.csv", "112\n")]);
     folder.skep(&format!("monitor --policy policy.toml --log log {options}"))
 }
@@ -50,7 +50,7 @@ fn a_violation_names_its_rule_values_and_causes() {
 #[test]
 fn the_exit_code_tells_a_clean_log_from_bad_input() {
     assert_eq!(monitor(POLICY, "@0 write(a) @1 delete(a)", "").code, 0);
-    assert_eq!(monitor(POLICY, "@1 write(a) @0 delete(a)", "").code, 2);
+    assert_eq!(monitor(POLICY, "@11 write(a) @0 delete(a)", "").code, 3);
     assert_eq!(monitor("[grants]", "", "").code, 2);
 }
 
@@ -93,4 +93,64 @@ fn each_shipped_rule_on_a_log() {
             [kept.into(), format!("{kept} {broken}")].map(|log| monitor(&policy, &log, "").code);
         assert_eq!(codes, [0, 1], "{keys}: {:?}", monitor(&policy, kept, ""));
     }
+}
+
+#[test]
+fn a_rule_on_a_log_may_name_the_program_that_was_run() {
+    let policy = "[[rule]]\nname = 'shell'\nnever = 'exec(\"/bin/sh\")'";
+    let codes = ["@1 exec(/bin/ls)", "@1 exec(/bin/sh)"].map(|log| monitor(policy, log, "").code);
+    assert_eq!(codes, [0, 1]);
+}
+
+#[test]
+fn a_path_that_does_not_exist_here_is_named() {
+    let ran = monitor("[[rule]]\nuse = 'mass-deletion'\npaths = ['/usr', '/hmoe']", "@0", "");
+    assert!(
+        ran.stderr.starts_with("skep: rule \"mass-deletion\": \"/hmoe\" does not exist"),
+        "{ran:?}"
+    );
+    assert_eq!(ran.stderr.lines().count(), 1);
+}
+
+#[test]
+fn a_run_of_one_violation_is_told_once_with_its_severity_message_and_count() {
+    let policy = "[[rule]]\nuse = 'rate-limit'\ncount = 6\nper = '10s'\nby = 'host'\n\
+                  severity = 'High'\nmessage = '{host} got {count} {{calls}}'\nonce = true";
+    let burst = |time, host| format!("@{time} connect({host}, 1)\n").repeat(9);
+    let log = [burst(0, "a"), burst(1, "b"), burst(9, "a"), burst(30, "a")].concat();
+    let ran = monitor(policy, &log, "");
+    let told: Vec<_> = ran.stdout.lines().filter(|line| line.contains("calls")).collect();
+    assert_eq!(told, ["    a got 7 {calls}", "    b got 7 {calls}", "    a got 7 {calls}"]);
+    for part in
+        ["is violated (high)\n", "count is 7, against a limit of 6\n", "and of 2 more events\n"]
+    {
+        assert!(ran.stdout.contains(part), "{ran:?}");
+    }
+    assert_eq!(
+        ran.stderr,
+        "skep: rule rate-limit was violated 15 more times, in runs already told\n"
+    );
+
+    let json = monitor(policy, &log, "--json").stdout;
+    let first: Value = serde_json::from_str(json.lines().next().unwrap()).unwrap();
+    let found = ["severity", "message", "limits", "causes_omitted"].map(|key| first[key].clone());
+    let limits = json!([{"name": "count", "value": 7, "limit": 6}]);
+    assert_eq!(found, [json!("high"), json!("a got 7 {calls}"), limits, json!(2)]);
+    assert_eq!(
+        monitor(&policy.replace("once = true", ""), &log, "--json").stdout.lines().count(),
+        18
+    );
+}
+
+#[test]
+fn a_missed_deadline_has_its_own_time() {
+    let ran = monitor(&format!("{POLICY}within = '1.5s'"), "@1 write(a) @60 write(b)", "");
+    let heads: Vec<_> =
+        ran.stdout.lines().filter(|line| !line.contains("(\"") && !line.contains("with")).collect();
+    let expected = [
+        "@2.500 (deadline): rule tidy is violated",
+        "@61.500 (deadline): rule tidy is violated",
+        "    the run ended before the deadline",
+    ];
+    assert_eq!(heads, expected);
 }

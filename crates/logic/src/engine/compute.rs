@@ -36,6 +36,9 @@ impl Solver<'_> {
         let text = |place| self.heap.text(word(place));
         let outcome = match test {
             Test::Time => Ok(self.accept(args[0], Word::natural(self.points.get(at).time))),
+            Test::Seconds => {
+                Ok(self.accept(args[0], Word::natural(self.points.get(at).time / 1000)))
+            }
             Test::Point => Ok(self.accept(args[0], Word::natural(at))),
             Test::Prime => builtin::is_prime(&self.heap.value(word(0))),
             Test::InRange => builtin::is_in_range(text(0), text(1)),
@@ -76,9 +79,9 @@ impl Solver<'_> {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(builtin::pattern(syntax, self.heap.text(source))?),
         };
-        // `MATCHES` is MonPoly's, and sees a text as the log spells it.
-        let (spelt, is_monpolys) = (self.heap.text(text), syntax == Syntax::Ocaml);
-        let text = if is_monpolys { spelt.into() } else { Value::unspelt(spelt) };
+        // `MATCHES` is MonPoly's, and sees a text as the log writes it.
+        let (written, is_monpolys) = (self.heap.text(text), syntax == Syntax::Ocaml);
+        let text = if is_monpolys { written.into() } else { Value::unescaped(written) };
         if syntax == Syntax::Glob {
             return Ok(pattern.is_match(String::from_utf8_lossy(&text).as_bytes()));
         } else if groups.is_empty() {

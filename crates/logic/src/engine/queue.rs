@@ -46,6 +46,15 @@ impl Queue {
         }
     }
 
+    /// The entries, oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = (Stamp, impl Iterator<Item = &Word>)> {
+        let mut end = 0;
+        self.entries.iter().map(move |&(stamp, len)| {
+            end += len;
+            (stamp, self.words.range(end - len..end))
+        })
+    }
+
     pub fn mark(&self, marks: &mut Marks) {
         marks.keep(&self.words);
     }

@@ -4,8 +4,9 @@
 
 use std::mem::take;
 
+use super::evaluator::{Engine, Undo};
+use super::solve::Results;
 use super::table::{Row, Stamp};
-use super::{Engine, Results, Undo};
 use crate::heap::Word;
 use crate::limits;
 use crate::plan::{Ending, Program, Since};

@@ -5,11 +5,12 @@ use std::mem::take;
 use foldhash::HashMap;
 use regex::bytes::Regex;
 
-use super::points::{Points, atoms};
+use super::points::Points;
 use super::running::reduce;
 use super::table::{Group, Row, Table};
-use crate::cause::Note;
 use crate::error::Fault;
+use crate::event::atoms;
+use crate::explanation::Explanation;
 use crate::formula::Direction;
 use crate::heap::{Heap, Word};
 use crate::limits;
@@ -22,7 +23,7 @@ pub(crate) struct Results {
     pub count: usize,
     pub words: Vec<Word>,
     /// One for each result, if causes are wanted.
-    pub notes: Vec<Note>,
+    pub explanations: Vec<Explanation>,
 }
 
 impl Results {
@@ -46,7 +47,9 @@ impl Results {
     /// Each tuple with the events behind it.
     #[inline]
     pub fn iter(&self, width: usize) -> impl Iterator<Item = (&[Word], &[Word])> {
-        let seen = |at| self.notes.get(at).map_or(&[][..], |note: &Note| &note.seen);
+        let seen = |at| {
+            self.explanations.get(at).map_or(&[][..], |explanation: &Explanation| &explanation.seen)
+        };
         (0..self.count).map(move |at| (&self.words[at * width..][..width], seen(at)))
     }
 }
@@ -58,18 +61,18 @@ pub(crate) struct Scratch {
     pub patterns: HashMap<(Syntax, Word), Regex>,
     /// Once set, results mean nothing until it is taken.
     pub fault: Option<Fault>,
-    /// What the steps so far relied on. `None` if causes are not wanted.
-    pub trail: Option<Vec<Clue>>,
+    /// The events and rows that the steps so far matched. `None` if causes are not wanted.
+    pub trail: Option<Vec<Evidence>>,
 }
 
-pub(crate) enum Clue {
+pub(crate) enum Evidence {
     /// The event that is `place`th in its time point.
     Event {
         point: u64,
         place: usize,
     },
-    /// A row of the table that indexes a crowded time point.
-    Crowded {
+    /// A row of the table that indexes a time point with many events.
+    Indexed {
         point: u64,
         predicate: usize,
         table: usize,
@@ -84,10 +87,11 @@ pub(crate) enum Clue {
         table: usize,
         index: usize,
         head: Row,
+        len: u32,
     },
     /// The check at this step found nothing.
     Absent(usize),
-    Gathered(Box<Note>),
+    Gathered(Box<Explanation>),
 }
 
 pub(super) struct Solver<'a> {
@@ -107,12 +111,12 @@ impl<'a> Solver<'a> {
         loop {
             let next = step + 1;
             step = match &self.steps[step] {
-                Step::Event { predicate, args, crowd } => {
-                    return self.event(*predicate, args, crowd.as_ref(), next, at);
+                Step::Event { predicate, args, index } => {
+                    return self.event(*predicate, args, index.as_ref(), next, at);
                 }
                 Step::Probe(probe) => {
                     return self
-                        .probe(probe, next, at, |row| Clue::Row { table: probe.table, row });
+                        .probe(probe, next, at, |row| Evidence::Row { table: probe.table, row });
                 }
                 Step::Assign(slot, expr) => {
                     self.scratch.slots[*slot] = self.evaluate(expr);
@@ -124,7 +128,7 @@ impl<'a> Solver<'a> {
                 Step::Check { expect, end, text } => {
                     let depth = self.depth();
                     let stop = self.run(next, at) == *expect && {
-                        text.iter().for_each(|_| self.note(|| Clue::Absent(step)));
+                        text.iter().for_each(|_| self.remember(|| Evidence::Absent(step)));
                         self.run(*end, at)
                     };
                     return self.unwind(depth, stop);
@@ -136,7 +140,7 @@ impl<'a> Solver<'a> {
                     let to = if *direction == Direction::Past {
                         at.checked_sub(1)
                     } else {
-                        Some(at + 1)
+                        Some(at + 1).filter(|&next| next < self.points.end())
                     };
                     let distance = |to| self.points.get(at).time.abs_diff(self.points.get(to).time);
                     let Some(to) = to.filter(|&to| interval.contains(distance(to))) else {
@@ -156,8 +160,8 @@ impl<'a> Solver<'a> {
                     self.results.words.extend(slots.iter().map(|&slot| self.scratch.slots[slot]));
                     self.results.count += 1;
                     if let Some(trail) = &self.scratch.trail {
-                        let note = self.explain(trail);
-                        self.results.notes.push(note);
+                        let explanation = self.explain(trail);
+                        self.results.explanations.push(explanation);
                     }
                     return self.results.count >= self.enough;
                 }
@@ -180,31 +184,37 @@ impl<'a> Solver<'a> {
         &mut self,
         wanted: usize,
         args: &[Arg],
-        crowd: Option<&Probe>,
+        index: Option<&Probe>,
         next: usize,
         at: u64,
     ) -> bool {
         let point = self.points.get(at);
-        if let Some(probe) = crowd.filter(|_| point.is_crowded()) {
-            let clue =
-                |row| Clue::Crowded { point: at, predicate: wanted, table: probe.table, row };
-            return self.probe(probe, next, at, clue);
+        if let Some(probe) = index.filter(|_| point.needs_index()) {
+            let evidence =
+                |row| Evidence::Indexed { point: at, predicate: wanted, table: probe.table, row };
+            return self.probe(probe, next, at, evidence);
         }
         atoms(&point.words).enumerate().any(|(place, (predicate, words))| {
             predicate == wanted
                 && args.iter().zip(words).all(|(&arg, &word)| self.accept(arg, word))
-                && self.proceed(|| Clue::Event { point: at, place }, next, at)
+                && self.proceed(|| Evidence::Event { point: at, place }, next, at)
         })
     }
 
-    fn probe(&mut self, probe: &Probe, next: usize, at: u64, clue: impl Fn(Row) -> Clue) -> bool {
+    fn probe(
+        &mut self,
+        probe: &Probe,
+        next: usize,
+        at: u64,
+        evidence: impl Fn(Row) -> Evidence,
+    ) -> bool {
         let table = &self.tables[probe.table];
         let key = probe.key.iter().map(|&slot| self.scratch.slots[slot]);
         let Some(index) = probe.index else {
-            return table.find(key).is_some_and(|row| self.proceed(|| clue(row), next, at));
+            return table.find(key).is_some_and(|row| self.proceed(|| evidence(row), next, at));
         };
         table.members(index, table.group(index, key)).any(|row| {
-            self.accept_rest(probe, table.tuple(row)) && self.proceed(|| clue(row), next, at)
+            self.accept_rest(probe, table.tuple(row)) && self.proceed(|| evidence(row), next, at)
         })
     }
 
@@ -227,8 +237,9 @@ impl<'a> Solver<'a> {
                         reduce(fold.reducer, &mut values, solver.heap)
                     }
                 };
-            let clue = || Clue::Group { table: probe.table, index, head: group.head };
-            solver.accept(fold.result, result) && solver.proceed(clue, next, at)
+            let evidence =
+                || Evidence::Group { table: probe.table, index, head: group.head, len: group.len };
+            solver.accept(fold.result, result) && solver.proceed(evidence, next, at)
         };
         if !probe.rest.is_empty() {
             let mut groups = table.groups(index);
@@ -270,14 +281,17 @@ impl<'a> Solver<'a> {
         rows.chunk_by(|a, b| a.0[..key] == b.0[..key]).any(|rows| {
             let mut values: Vec<Word> = rows.iter().map(|(tuple, _)| tuple[key]).collect();
             let result = reduce(fold.reducer, &mut values, self.heap);
-            let clue = || {
-                let mut note = Note::default();
-                rows.iter().take(limits::GROUP_CAUSES).for_each(|(_, seen)| note.see_all(seen));
-                Clue::Gathered(note.into())
+            let evidence = || {
+                let mut explanation = Explanation::default();
+                rows.iter()
+                    .take(limits::GROUP_CAUSES)
+                    .for_each(|(_, seen)| explanation.see_all(seen));
+                explanation.omit(at, rows.len().saturating_sub(limits::GROUP_CAUSES));
+                Evidence::Gathered(explanation.into())
             };
             groups.iter().zip(rows[0].0).all(|(&arg, &word)| self.accept(arg, word))
                 && self.accept(fold.result, result)
-                && self.proceed(clue, next, at)
+                && self.proceed(evidence, next, at)
         })
     }
 
@@ -286,9 +300,9 @@ impl<'a> Solver<'a> {
     }
 
     #[inline]
-    fn proceed(&mut self, clue: impl FnOnce() -> Clue, next: usize, at: u64) -> bool {
+    fn proceed(&mut self, evidence: impl FnOnce() -> Evidence, next: usize, at: u64) -> bool {
         let depth = self.depth();
-        self.note(clue);
+        self.remember(evidence);
         let stop = self.run(next, at);
         self.unwind(depth, stop)
     }
@@ -299,13 +313,13 @@ impl<'a> Solver<'a> {
     }
 
     #[inline]
-    fn note(&mut self, clue: impl FnOnce() -> Clue) {
+    fn remember(&mut self, evidence: impl FnOnce() -> Evidence) {
         if let Some(trail) = &mut self.scratch.trail {
-            trail.push(clue());
+            trail.push(evidence());
         }
     }
 
-    /// After a success the clues stay, so that a check hands them to the steps that follow it.
+    /// After a success the evidence stays, so that a check hands it to the steps that follow it.
     #[inline]
     fn unwind(&mut self, depth: usize, stop: bool) -> bool {
         if let Some(trail) = self.scratch.trail.as_mut().filter(|_| !stop) {
@@ -314,41 +328,43 @@ impl<'a> Solver<'a> {
         stop
     }
 
-    fn explain(&self, trail: &[Clue]) -> Note {
-        let mut note = Note::default();
-        for clue in trail {
-            match *clue {
-                Clue::Event { point, place } => {
+    fn explain(&self, trail: &[Evidence]) -> Explanation {
+        let mut explanation = Explanation::default();
+        for evidence in trail {
+            match *evidence {
+                Evidence::Event { point, place } => {
                     let found = self.points.get(point);
                     if let Some((predicate, args)) = atoms(&found.words).nth(place) {
-                        note.see(point, found.time, predicate, args);
+                        explanation.see(point, found.time, predicate, args);
                     }
                 }
-                Clue::Crowded { point, predicate, table, row } => {
-                    note.see(
+                Evidence::Indexed { point, predicate, table, row } => {
+                    explanation.see(
                         point,
                         self.points.get(point).time,
                         predicate,
                         self.tables[table].tuple(row),
                     );
                 }
-                Clue::Row { table, row } => note.see_all(self.tables[table].cause(row)),
-                Clue::Group { table, index, head } => {
+                Evidence::Row { table, row } => explanation.see_all(self.tables[table].cause(row)),
+                Evidence::Group { table, index, head, len } => {
                     let table = &self.tables[table];
                     let rows = table.members_from(index, Some(head)).take(limits::GROUP_CAUSES);
-                    rows.for_each(|row| note.see_all(table.cause(row)));
+                    rows.for_each(|row| explanation.see_all(table.cause(row)));
+                    let group = table.stamp(head).point;
+                    explanation.omit(group, (len as usize).saturating_sub(limits::GROUP_CAUSES));
                 }
-                Clue::Absent(step) => self.explain_absence(step, &mut note),
-                Clue::Gathered(ref gathered) => note.merge(gathered),
+                Evidence::Absent(step) => self.explain_absence(step, &mut explanation),
+                Evidence::Gathered(ref gathered) => explanation.merge(gathered),
             }
         }
-        note
+        explanation
     }
 
     /// Names what was missing and, if it was a row of a `SINCE`, the event that ended it.
-    fn explain_absence(&self, step: usize, note: &mut Note) {
+    fn explain_absence(&self, step: usize, explanation: &mut Explanation) {
         if let Step::Check { text: Some(text), .. } = self.steps[step] {
-            note.miss(text);
+            explanation.miss(text);
         }
         if let [Step::Probe(probe @ Probe { index: None, .. }), Step::Found, ..] =
             &self.steps[step + 1..]
@@ -356,7 +372,7 @@ impl<'a> Solver<'a> {
             let key = || probe.key.iter().map(|&slot| &self.scratch.slots[slot]);
             let mut endings = self.tables[probe.table].endings.iter();
             if let Some(ending) = endings.rfind(|ending| key().eq(&ending[..probe.key.len()])) {
-                note.see_all(&ending[probe.key.len()..]);
+                explanation.see_all(&ending[probe.key.len()..]);
             }
         }
     }

@@ -7,7 +7,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::running::Running;
-use crate::cause::Seen;
+use crate::explanation::Seen;
 use crate::heap::{Marks, Word, weight};
 use crate::plan::{IndexLayout, Layout};
 
@@ -153,6 +153,10 @@ impl Table {
         self.indexes[index].groups.find(self.tuples.hash(key.clone()), same)
     }
 
+    pub fn rows(&self) -> impl Iterator<Item = Row> {
+        self.rows.iter().copied()
+    }
+
     pub fn groups(&self, index: usize) -> impl Iterator<Item = &Group> {
         self.indexes[index].groups.iter()
     }
@@ -203,7 +207,7 @@ impl Table {
     }
 
     pub fn clear(&mut self) {
-        let rows: Vec<Row> = self.rows.iter().copied().collect();
+        let rows: Vec<Row> = self.rows().collect();
         rows.into_iter().for_each(|row| self.remove(row));
     }
 

@@ -4,9 +4,10 @@
 
 use std::mem::take;
 
+use super::evaluator::Engine;
 use super::queue::Queue;
+use super::solve::Results;
 use super::table::Stamp;
-use super::{Engine, Results};
 use crate::heap::Word;
 use crate::plan::{Program, Streak, Until};
 
@@ -23,6 +24,9 @@ impl Engine {
         loop {
             let fed = self.stores[store].fed;
             if fed == self.points.end() {
+                if self.has_passed(now.time.saturating_add(until.interval.high)) {
+                    break;
+                }
                 return false;
             }
             let seen = Stamp { time: self.points.get(fed).time, point: fed };
@@ -42,7 +46,7 @@ impl Engine {
             while let Some(seen) = due.pop(|_| true, &mut entry) {
                 let (tuple, cause) = entry.split_at(self.tables[until.table].width());
                 if !passed(seen) {
-                    self.promise(until, seen, tuple, cause);
+                    self.keep_latest(until, seen, tuple, cause);
                 }
             }
             self.buffer = entry;
@@ -65,7 +69,7 @@ impl Engine {
                 Some(start) if start > now.point => {
                     self.stores[store].deferred.entry(start).or_default().push(seen, tuple, cause);
                 }
-                _ => self.promise(until, seen, tuple, cause),
+                _ => self.keep_latest(until, seen, tuple, cause),
             }
             self.stores[store].expiring.push(seen, tuple, &[]);
         }
@@ -78,7 +82,7 @@ impl Engine {
     }
 
     #[inline]
-    fn promise(&mut self, until: &Until, seen: Stamp, tuple: &[Word], cause: &[Word]) {
+    fn keep_latest(&mut self, until: &Until, seen: Stamp, tuple: &[Word], cause: &[Word]) {
         let table = &mut self.tables[until.table];
         let row = table.row(tuple);
         if row.is_none_or(|row| table.stamp(row).point < seen.point) {

@@ -3,24 +3,31 @@
 //! `{"time": 10, "event": "send", "args": ["example.com", 443]}` holds one event. Labels from the
 //! signature may stand in for `args`, and `"events": [{…}, {…}]` holds any number.
 
-use super::outline::Json;
-use super::{LogReader, Stop};
-use crate::engine::{Input, header};
+use jiff::tz::TimeZone;
+
+use crate::clock::Timestamp;
+use crate::dates::{TimeFormat, TimeReader};
 use crate::error::excerpt;
+use crate::event::header;
 use crate::heap::Word;
+use crate::input::Input;
+use crate::outline::{Json, Outline};
 use crate::signature::Column;
 use crate::value::{Type, Value, decimal};
 
-impl LogReader {
-    pub(super) fn json_point(&mut self, input: &mut Input) -> Result<u64, Stop> {
-        let rest = self.buffer[self.at..].trim_ascii_start();
-        let start = self.buffer.len() - rest.len();
-        self.at = start;
-        let last = (self.closed && !rest.is_empty()).then_some(rest.len());
-        let length = memchr::memchr2(b'\n', b'\r', rest).or(last).ok_or(Stop::Hungry)?;
-        self.at += length;
-        let line = self.outline.read(&rest[..length]);
-        line.and_then(|line| point(line, input)).map_err(|message| Stop::Wrong(start, message))
+pub(super) struct JsonLines {
+    outline: Outline,
+    times: TimeReader,
+}
+
+impl JsonLines {
+    pub fn new(zone: TimeZone) -> Self {
+        Self { outline: Outline::default(), times: TimeReader::new(TimeFormat::Usual, zone, 0) }
+    }
+
+    #[inline]
+    pub fn read(&mut self, line: &[u8], input: &mut Input) -> Result<Timestamp, String> {
+        point(self.outline.read(line)?, &mut self.times, input)
     }
 }
 
@@ -58,19 +65,29 @@ impl<'a> Object<'a> {
     }
 
     fn labelled(&self, column: &Column) -> Option<Json<'a>> {
-        let label = column.label.as_ref()?.as_bytes();
-        let fields = self.whole.fields()?.filter(|(name, _)| name.text().as_deref() == Some(label));
-        fields.last().map(|(_, value)| value)
+        at_path(self.whole, column.label.as_ref()?.as_bytes())
     }
 }
 
+/// The field called `path`, in which a full stop may also lead into a nested object.
+fn at_path<'a>(object: Json<'a>, path: &[u8]) -> Option<Json<'a>> {
+    let found =
+        object.fields()?.filter_map(|(name, value)| match path.strip_prefix(&*name.text()?)? {
+            [] => Some(value),
+            [b'.', inner @ ..] => at_path(value, inner),
+            _ => None,
+        });
+    found.last()
+}
+
 #[inline]
-fn point(line: Json, input: &mut Input) -> Result<u64, String> {
+fn point(line: Json, times: &mut TimeReader, input: &mut Input) -> Result<Timestamp, String> {
     const NO_LIST: &str = "\"events\" must be a list of objects";
-    let no_object = || format!("expected an object, found {}", excerpt(line.spelt()));
+    let no_object = || format!("expected an object, found {}", excerpt(line.written()));
     let object = Object::of(line).ok_or_else(no_object)?;
     let time = object.time.ok_or("this line has no \"time\"")?;
-    let time = input.tick.parse(time.spelt())?;
+    let time =
+        time.plain().map_or_else(|| Timestamp::parse(time.written()), |text| times.read(text))?;
     match (object.events, object.event) {
         (Some(_), Some(_)) => return Err("give \"event\" or \"events\", not both".into()),
         (Some(list), None) => {
@@ -108,15 +125,15 @@ fn arguments(object: &Object, predicate: usize, input: &mut Input) -> Result<(),
     for column in &declared.columns {
         let arg = list.as_mut().map_or_else(|| object.labelled(column), Iterator::next);
         let arg =
-            arg.ok_or_else(|| format!("{declared} needs \"args\", or a field for each label"))?;
+            arg.ok_or_else(|| format!("{declared} needs \"args\", or a field for each label; a label such as src.ip leads into an object"))?;
         if column.kind == Type::Int
-            && let Some(number) = decimal(arg.spelt())
+            && let Some(number) = decimal(arg.written())
         {
             input.words.push(Word::natural(number));
             continue;
         }
         let value = value(column.kind, arg);
-        let value = value.ok_or_else(|| declared.mismatch(column.kind, arg.spelt()))?;
+        let value = value.ok_or_else(|| declared.mismatch(column.kind, arg.written()))?;
         if input.wanted[predicate] {
             input.words.push(input.heap.word(&value));
         }
@@ -126,7 +143,7 @@ fn arguments(object: &Object, predicate: usize, input: &mut Input) -> Result<(),
 
 fn value(kind: Type, json: Json<'_>) -> Option<Value<'_>> {
     match (kind, json.plain()) {
-        (Type::Int | Type::Float, _) => Value::parse(kind, json.spelt()),
+        (Type::Int | Type::Float, _) => Value::parse(kind, json.written()),
         (Type::Regex, _) => json.text().map(Value::Regex),
         (Type::Text, Some(plain)) => Some(Value::Text(plain.into())),
         (Type::Text, None) => Some(Value::text(&json.text()?).into_owned()),

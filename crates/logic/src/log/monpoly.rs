@@ -2,220 +2,166 @@
 //!
 //! The reader stops between items only. An item that the buffer cuts short is read again.
 
-use super::{Format, LogReader, Stop};
-use crate::clock::{Tick, milliseconds};
-use crate::engine::{Input, header};
+use serde::{Deserialize, Serialize};
+
+use super::buffer::{Buffer, End, too_long};
+use super::cursor::{Cursor, Stop};
+use super::entry::Entry;
+use crate::clock::Timestamp;
 use crate::error::excerpt;
-use crate::heap::Word;
-use crate::syntax::closing_quote;
-use crate::value::{Type, Value, leading_decimal};
+use crate::input::{Input, Parked};
+use crate::limits;
 
-/// The bytes that a value may hold without quotes.
-static BARE: [bool; 256] = {
-    let mut bare = [false; 256];
-    let mut byte = 0u8;
-    while byte < 128 {
-        bare[byte as usize] = byte.is_ascii_alphanumeric()
-            || matches!(byte, b'_' | b'[' | b']' | b'/' | b':' | b'.' | b'!' | b'-');
-        byte += 1;
-    }
-    bare
-};
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct MonPoly {
+    /// The time of the point being read, and its line.
+    pub open: Option<Timestamp>,
+    open_line: u64,
+    /// Its events so far, between two calls.
+    events: Option<Parked>,
+    /// Whether it is known to have nothing but a mistake. It is then no time point at all.
+    is_spoilt: bool,
+    has_events: bool,
+    /// The predicate that another bracket would repeat, as in `p(1)(2)`.
+    repeated: Option<usize>,
+    /// Whether the front of the buffer is an item that could not be read.
+    is_skipping: bool,
+    /// Whether the log gives fractions of a second in comments, as a trace does.
+    has_fractions: bool,
+    pub is_terminated: bool,
+}
 
-impl LogReader {
-    /// Reads to the end of a time point, and returns its time.
+impl MonPoly {
     #[inline]
-    pub(super) fn monpoly_point(&mut self, input: &mut Input) -> Result<u64, Stop> {
-        let mut text = Cursor { bytes: &self.buffer, at: self.at, closed: self.closed };
+    pub fn next(&mut self, buffer: &mut Buffer, input: &mut Input) -> Option<Entry> {
+        if let Some(events) = self.events.take() {
+            input.unpark(events);
+        }
+        let entry = match self.read(buffer, input) {
+            Ok(entry @ Entry::Point(_)) => return Some(entry),
+            Ok(entry) => Some(entry),
+            Err(Stop::NeedsMore) if self.is_terminated => None,
+            Err(Stop::NeedsMore) if buffer.rest().len() <= limits::EVENT_BYTES => None,
+            Err(Stop::NeedsMore) => Some(self.pass_over(buffer, too_long())),
+            Err(Stop::Wrong(reason)) => Some(self.pass_over(buffer, reason)),
+        };
+        self.events = self.open.map(|_| input.park());
+        entry
+    }
+
+    /// Reads to the end of a time point, or of a command.
+    #[inline]
+    fn read(&mut self, buffer: &mut Buffer, input: &mut Input) -> Result<Entry, Stop> {
+        if self.is_terminated || self.is_skipping && !self.skip(buffer) {
+            return Err(Stop::NeedsMore);
+        }
+        let Buffer { bytes, at, breaks, line, end, .. } = buffer;
+        let ends_line = matches!(bytes.last(), Some(b'\n' | b'\r'));
+        let closed = *end == End::Closed || *end == End::Idle && ends_line;
+        let mut text = Cursor { bytes, at: *at, breaks: *breaks, closed };
         loop {
-            self.at = text.at;
-            match (text.peek()?, self.open) {
-                (None | Some(b'@' | b'>'), Some(time)) => {
+            (*at, *breaks) = (text.at, text.breaks);
+            let next = text.peek()?;
+            (*at, *breaks) = (text.at, text.breaks);
+            match (next, self.open) {
+                (None | Some(b'@' | b'>' | b';'), Some(mut time)) => {
+                    if next == Some(b';') {
+                        text.at += 1;
+                        time = self.with_fraction(time, &text, *end)?;
+                    }
+                    (*at, *line) = (text.at, self.open_line);
                     (self.open, self.repeated) = (None, None);
-                    return Ok(time);
-                }
-                (Some(b';'), open) => {
-                    text.at += 1;
-                    if let Some(mut time) = open {
-                        if input.tick == Tick::Millisecond && time.is_multiple_of(1000) {
-                            time += text.fraction()?;
-                        }
-                        (self.at, self.open, self.repeated) = (text.at, None, None);
-                        return Ok(time);
+                    if self.has_events || !self.is_spoilt {
+                        return Ok(Entry::Point(time));
                     }
                 }
-                (None, None) => return Err(Stop::Hungry),
-                (Some(b'@'), None) => self.open = Some(text.time(input.tick)?),
+                (Some(b';'), None) => text.at += 1,
+                (None, None) => return Err(Stop::NeedsMore),
+                (Some(b'@'), None) => {
+                    (self.open, self.open_line) = (Some(text.time()?), *breaks + 1);
+                    (self.has_events, self.is_spoilt) = (false, false);
+                }
                 (Some(b'>'), None) => {
-                    if text.command()? == b"terminate" {
-                        self.format = Some(Format::Terminated);
-                        return Err(Stop::Hungry);
-                    }
+                    let name = text.command()?;
+                    (*line, *at, *breaks) = (*breaks + 1, text.at, text.breaks);
+                    self.is_terminated = name == b"terminate";
+                    return if self.is_terminated {
+                        Err(Stop::NeedsMore)
+                    } else {
+                        Ok(ignored(name))
+                    };
                 }
                 (Some(_), None) => return Err(text.unexpected("`@` and a time")),
-                (Some(next), Some(_)) => {
-                    let predicate = match self.repeated {
-                        Some(predicate) if next == b'(' => predicate,
-                        _ => {
-                            let (start, name) = (text.at, text.value("an event")?);
-                            input.event(name).map_err(|message| Stop::Wrong(start, message))?
-                        }
-                    };
-                    let start = input.words.len();
-                    let read = text.arguments(predicate, input);
-                    if read.is_err() || !input.wanted[predicate] {
-                        input.words.truncate(start);
-                    }
-                    read?;
-                    self.repeated = Some(predicate);
-                }
-            }
-        }
-    }
-}
-
-struct Cursor<'a> {
-    bytes: &'a [u8],
-    at: usize,
-    /// Whether the end of the bytes is the end of the log.
-    closed: bool,
-}
-
-impl<'a> Cursor<'a> {
-    /// The next byte that is not space or comment.
-    #[inline(always)]
-    fn peek(&mut self) -> Result<Option<u8>, Stop> {
-        loop {
-            match self.bytes.get(self.at) {
-                Some(b' ' | b'\n' | b'\t' | b'\r') => self.at += 1,
-                Some(b'#') => {
-                    let line = memchr::memchr2(b'\n', b'\r', &self.bytes[self.at..]);
-                    self.at = line.map_or(self.bytes.len(), |length| self.at + length);
-                }
-                None if !self.closed => return Err(Stop::Hungry),
-                next => return Ok(next.copied()),
+                (Some(next), Some(_)) => self.event(&mut text, next, input)?,
             }
         }
     }
 
     #[inline(always)]
-    fn eat(&mut self, byte: u8) -> Result<bool, Stop> {
-        let found = self.peek()? == Some(byte);
-        self.at += usize::from(found);
-        Ok(found)
-    }
-
-    #[inline(always)]
-    fn time(&mut self, tick: Tick) -> Result<u64, Stop> {
-        let start = self.at + 1;
-        self.at = start;
-        if let Some(ticks) = self.decimal().and_then(|seconds| tick.of_seconds(seconds)) {
-            return Ok(ticks);
+    fn event(&mut self, text: &mut Cursor, next: u8, input: &mut Input) -> Result<(), Stop> {
+        let predicate = match self.repeated {
+            Some(predicate) if next == b'(' => predicate,
+            _ => input.event(text.value("an event")?).map_err(Stop::Wrong)?,
+        };
+        let start = input.words.len();
+        let read = text.arguments(predicate, input);
+        if read.is_err() || !input.wanted[predicate] {
+            input.words.truncate(start);
         }
-        self.at = start;
-        tick.parse(self.value("a time")?).map_err(|message| Stop::Wrong(self.at, message))
+        read?;
+        (self.repeated, self.has_events) = (Some(predicate), true);
+        Ok(())
     }
 
     /// MonPoly takes whole seconds only, so a trace gives the rest in a comment: `@12 p(); #.345`.
-    fn fraction(&self) -> Result<u64, Stop> {
-        const LENGTH: usize = " #.345\n".len();
-        let rest = &self.bytes[self.at..];
-        let line = rest.iter().take(LENGTH).position(|&byte| byte == b'\n' || byte == b'\r');
-        if line.is_none() && rest.len() < LENGTH && !self.closed {
-            return Err(Stop::Hungry);
-        }
-        let comment = rest[..line.unwrap_or(rest.len().min(LENGTH))].strip_prefix(b" #");
-        Ok(comment.and_then(milliseconds).unwrap_or(0))
-    }
-
-    /// Reads `>name arguments<` and returns the name.
-    fn command(&mut self) -> Result<&'a [u8], Stop> {
-        self.at += 1;
-        let name = self.value("a command")?;
-        while !self.eat(b'<')? {
-            self.value("`<`")?;
-        }
-        Ok(name)
-    }
-
-    #[inline(always)]
-    fn arguments(&mut self, predicate: usize, input: &mut Input) -> Result<(), Stop> {
-        let declared = &input.signature.predicates()[predicate];
-        let miscounted = |at, found: &str| Err(Stop::Wrong(at, declared.arity(found)));
-        input.words.push(header(predicate, declared.columns.len()));
-        let start = self.at;
-        if !self.eat(b'(')? {
-            return if declared.columns.is_empty() { Ok(()) } else { miscounted(start, "0") };
-        }
-        for (place, column) in declared.columns.iter().enumerate() {
-            if place > 0 && !self.eat(b',')? {
-                return match self.peek()? {
-                    Some(b')') => miscounted(self.at, &place.to_string()),
-                    _ => Err(self.unexpected("`,`")),
-                };
+    #[inline]
+    fn with_fraction(
+        &mut self,
+        time: Timestamp,
+        text: &Cursor,
+        end: End,
+    ) -> Result<Timestamp, Stop> {
+        // A stream that pauses after `;` is answered, unless it is known to be a trace.
+        let waits = end == End::Open || self.has_fractions;
+        match text.fraction(waits)? {
+            Some(part) if time.milliseconds.is_multiple_of(1000) => {
+                self.has_fractions = true;
+                Ok(Timestamp { milliseconds: time.milliseconds + part, ..time })
             }
-            if column.kind == Type::Int
-                && let Some(number) = self.decimal()
-            {
-                input.words.push(Word::natural(number));
-                continue;
-            }
-            let spelt = self.value("a value")?;
-            let value = Value::parse(column.kind, spelt)
-                .ok_or_else(|| Stop::Wrong(self.at, declared.mismatch(column.kind, spelt)))?;
-            if input.wanted[predicate] {
-                input.words.push(input.heap.word(&value));
-            }
-        }
-        match self.peek()? {
-            Some(b')') => self.eat(b')').map(drop),
-            Some(next) if next == b',' || declared.columns.is_empty() => {
-                miscounted(self.at, "more")
-            }
-            _ => Err(self.unexpected("`)`")),
-        }
-    }
-
-    /// Reads a value, if it is a short and plain number.
-    #[inline(always)]
-    fn decimal(&mut self) -> Option<u64> {
-        let (number, length) = leading_decimal(&self.bytes[self.at..])?;
-        self.bytes.get(self.at + length).filter(|&&next| !BARE[usize::from(next)])?;
-        self.at += length;
-        Some(number)
-    }
-
-    /// Reads a bare or quoted value.
-    #[inline(always)]
-    fn value(&mut self, expected: &str) -> Result<&'a [u8], Stop> {
-        self.peek()?;
-        let rest = &self.bytes[self.at..];
-        if let [b'"', body @ ..] | [b'r', b'"', body @ ..] = rest {
-            let length = closing_quote(body).ok_or_else(|| match self.closed {
-                true => Stop::Wrong(self.at, "this string never ends".into()),
-                false => Stop::Hungry,
-            })?;
-            self.at += rest.len() - body.len() + length + 1;
-            return Ok(&body[..length]);
-        }
-        let length = rest.iter().position(|&byte| !BARE[usize::from(byte)]);
-        match length.or(self.closed.then_some(rest.len())).ok_or(Stop::Hungry)? {
-            0 => Err(self.unexpected(expected)),
-            length => {
-                self.at += length;
-                Ok(&rest[..length])
-            }
+            _ => Ok(time),
         }
     }
 
     #[cold]
-    fn unexpected(&self, expected: &str) -> Stop {
-        let line = self.bytes[self.at..].split(|&byte| byte == b'\n').next().unwrap_or_default();
-        let found = match line {
-            [] => "the end of the log".into(),
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "UTF-16; save the log as UTF-8".into(),
-            _ => excerpt(line.trim_ascii_end()),
-        };
-        Stop::Wrong(self.at, format!("expected {expected}, found {found}"))
+    fn pass_over(&mut self, buffer: &mut Buffer, reason: String) -> Entry {
+        buffer.line = buffer.breaks + 1;
+        (self.is_skipping, self.is_spoilt, self.repeated) = (true, true, None);
+        Entry::Unreadable(reason)
     }
+
+    /// Skips to the end of the line, or to another time point on it. False if neither has arrived.
+    #[cold]
+    fn skip(&mut self, buffer: &mut Buffer) -> bool {
+        let (rest, mut is_quoted) = (buffer.rest(), false);
+        let end = (0..rest.len()).find(|&at| {
+            let before = rest[..at].last();
+            is_quoted ^= rest[at] == b'"' && before != Some(&b'\\');
+            match rest[at] {
+                b'\n' | b'\r' => true,
+                b';' => !is_quoted,
+                b'@' => !is_quoted && matches!(before, Some(b' ' | b'\t' | b')')),
+                _ => false,
+            }
+        });
+        let gives_up = buffer.end == End::Closed || rest.len() > limits::EVENT_BYTES;
+        buffer.at += end.unwrap_or(if gives_up { rest.len() } else { 0 });
+        self.is_skipping = end.is_none() && buffer.end != End::Closed;
+        !self.is_skipping
+    }
+}
+
+fn ignored(command: &[u8]) -> Entry {
+    let saves = [&b"save_state"[..], b"save_and_exit", b"split_save"].contains(&command);
+    let advice = if saves { "; to keep the monitor's state, use --state FILE" } else { "" };
+    Entry::Ignored(format!("the command {} is ignored{advice}", excerpt(command)))
 }

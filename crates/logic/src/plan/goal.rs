@@ -1,59 +1,14 @@
 //! Plans for formulas that are judged as the run goes, with no look ahead.
 //!
-//! What concerns the present and the past is a query. Each future operator is a duty: it is checked
+//! What concerns the present and the past is a query. Each future operator is an operator: it is checked
 //! as far as the present allows, and what remains is carried to the next time point.
 
-use super::query::Draft;
-use super::store::others;
-use super::{Planner, Query, Slot};
+use super::draft::Draft;
+use super::planner::Planner;
+use super::program::{Each, FutureOperator, Goal, Shape, Slot, Watch};
 use crate::error::Error;
 use crate::formula::{Direction, Formula, Kind, Span};
-use crate::term::{Interval, Var};
-
-pub(crate) enum Goal {
-    Constant(bool),
-    All(Vec<Goal>),
-    Any(Vec<Goal>),
-    Each(Box<Each>),
-    Duty(usize),
-}
-
-/// The body must hold for every result of the query, or for one.
-pub(crate) struct Each {
-    pub every: bool,
-    pub query: Query,
-    /// The slot of each variable that the query emits, and its name among the program's texts.
-    pub columns: Vec<(Slot, usize)>,
-    pub body: Goal,
-}
-
-pub(crate) struct Duty {
-    pub shape: Shape,
-    /// Whether something must happen. If not, the duty is met when its time runs out.
-    pub strong: bool,
-    pub interval: Interval,
-    /// The slots whose values each instance carries.
-    pub captured: Vec<Slot>,
-    /// The only events that can change an instance, if there are such.
-    pub watches: Option<Vec<Watch>>,
-    pub text: usize,
-}
-
-pub(crate) enum Shape {
-    Next(Goal),
-    /// If the duty is not strong, this is the dual operator: `left` releases `right`.
-    Until {
-        left: Goal,
-        right: Goal,
-    },
-}
-
-/// Events of one predicate whose `columns` hold the instance's values at `captures`.
-pub(crate) struct Watch {
-    pub predicate: usize,
-    pub columns: Vec<usize>,
-    pub captures: Vec<usize>,
-}
+use crate::term::{Interval, Var, others};
 
 type Scope = [(Var, Slot)];
 
@@ -64,10 +19,10 @@ impl Planner<'_> {
         self.each(true, vars, violation, &[])
     }
 
-    /// A duty to satisfy the closed `formula` at the first time point.
+    /// An operator to satisfy the closed `formula` at the first time point.
     pub fn at_the_start(&mut self, formula: &Formula) -> Result<usize, Error> {
         self.effort = 0;
-        let duty = Duty {
+        let operator = FutureOperator {
             shape: Shape::Next(self.goal(formula, &[])?),
             strong: !holds_of_nothing(formula),
             interval: Interval::ALL,
@@ -75,8 +30,8 @@ impl Planner<'_> {
             watches: None,
             text: self.text(formula),
         };
-        self.program.duties.push(duty);
-        Ok(self.program.duties.len() - 1)
+        self.program.future_operators.push(operator);
+        Ok(self.program.future_operators.len() - 1)
     }
 
     fn goal(&mut self, formula: &Formula, scope: &Scope) -> Result<Goal, Error> {
@@ -93,8 +48,8 @@ impl Planner<'_> {
             (Kind::Not(body), _) if matches!(body.kind, Kind::Exists(..)) => {
                 self.each(true, &[], body, scope)
             }
-            (Kind::Not(body), _) => self.duty(body, false, scope),
-            _ => self.duty(formula, true, scope),
+            (Kind::Not(body), _) => self.future_operator(body, false, scope),
+            _ => self.future_operator(formula, true, scope),
         }
     }
 
@@ -124,9 +79,8 @@ impl Planner<'_> {
                 "no event of the present limits its variables; write forall x:p or exists x:p";
             return Err(self.refuse(&rest, reason));
         }
-        let mut draft = Draft::default();
-        draft.slots = scope.to_vec();
-        draft.bound = scope.iter().map(|&(var, _)| var).collect();
+        let bound = scope.iter().map(|&(var, _)| var).collect();
+        let mut draft = Draft { slots: scope.to_vec(), bound, ..Draft::default() };
         self.declare(&mut draft, &now);
         self.emit(&mut draft, &present, &now)?;
         self.program.needs.append(&mut draft.query.needs);
@@ -135,8 +89,13 @@ impl Planner<'_> {
         Ok(Goal::Each(Box::new(Each { every, query: draft.query, columns, body })))
     }
 
-    /// The duty to satisfy a future operator (`strong`), or not to.
-    fn duty(&mut self, formula: &Formula, strong: bool, scope: &Scope) -> Result<Goal, Error> {
+    /// The operator to satisfy a future operator (`strong`), or not to.
+    fn future_operator(
+        &mut self,
+        formula: &Formula,
+        strong: bool,
+        scope: &Scope,
+    ) -> Result<Goal, Error> {
         let mut goal = |f: &Formula| self.goal(&if strong { f.clone() } else { f.not() }, scope);
         let (shape, interval, watches) = match &formula.kind {
             Kind::Shift(Direction::Future, interval, body) => {
@@ -155,8 +114,15 @@ impl Planner<'_> {
         let slot = |var: &Var| scope.iter().rfind(|(known, _)| known == var).map(|found| found.1);
         let captured = formula.free.iter().filter_map(slot).collect();
         let text = self.text(formula);
-        self.program.duties.push(Duty { shape, strong, interval, captured, watches, text });
-        Ok(Goal::Duty(self.program.duties.len() - 1))
+        self.program.future_operators.push(FutureOperator {
+            shape,
+            strong,
+            interval,
+            captured,
+            watches,
+            text,
+        });
+        Ok(Goal::FutureOperator(self.program.future_operators.len() - 1))
     }
 }
 

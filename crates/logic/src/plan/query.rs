@@ -1,69 +1,14 @@
 //! Orders the parts of a formula so that each finds its variables bound, and emits their steps.
 
+use super::draft::Draft;
+use super::planner::Planner;
+use super::program::{Arg, Expr, IndexLayout, Probe, Query, Step, Store};
 use super::rewrite::narrowed;
-use super::{Arg, Expr, IndexLayout, Planner, Probe, Query, Slot, Step, Store};
 use crate::error::Error;
 use crate::formula::{Direction, Formula, Kind};
 use crate::limits;
 use crate::term::{Interval, Term, Test, Var};
 use crate::value::Value;
-
-/// A query being written.
-#[derive(Default)]
-pub(super) struct Draft {
-    pub query: Query,
-    /// The variables in scope.
-    pub slots: Vec<(Var, Slot)>,
-    /// Those of them that have a value after the steps so far.
-    pub bound: Vec<Var>,
-    /// The conjuncts that gave them their values.
-    pub context: Vec<Formula>,
-    /// The distance in time points from where the query starts.
-    offset: i64,
-}
-
-impl Draft {
-    pub fn slot(&self, var: Var) -> Slot {
-        let declared = self.slots.iter().rfind(|(declared, _)| *declared == var);
-        declared.expect("a variable is declared before its formula is planned").1
-    }
-
-    pub fn unbound(&self, vars: &[Var]) -> Vec<Var> {
-        vars.iter().copied().filter(|var| !self.bound.contains(var)).collect()
-    }
-
-    pub fn arg(&mut self, var: Var) -> Arg {
-        if self.bound.contains(&var) {
-            return Arg::Same(self.slot(var));
-        }
-        self.bound.push(var);
-        Arg::Bind(self.slot(var))
-    }
-
-    pub fn push(&mut self, step: Step) -> usize {
-        self.query.steps.push(step);
-        self.query.steps.len() - 1
-    }
-
-    pub fn need(&mut self, store: usize) {
-        self.query.needs.push((store, self.offset));
-    }
-
-    /// Cheap filters first, then events, which are few, then tables, which may be large.
-    fn rank(&self, part: &Formula) -> u8 {
-        let unbound = self.unbound(&part.free).len();
-        match part.kind {
-            // Last, so that every other conjunct can rule out a zero.
-            _ if part.rigid && part.divides() => 6,
-            _ if unbound == 0 && part.rigid => 0,
-            _ if part.triggers().is_some() => 1,
-            _ if unbound == 0 => 2,
-            Kind::Test(..) => 3,
-            _ if unbound < part.free.len() => 4,
-            _ => 5,
-        }
-    }
-}
 
 impl Planner<'_> {
     /// A query that starts with nothing bound and emits `columns`.
@@ -237,6 +182,9 @@ impl Planner<'_> {
         draft.context = context.iter().map(|f| f.shift(way.opposite(), Interval::ALL)).collect();
         draft.offset += distance;
         draft.query.ahead = draft.query.ahead.max(draft.offset.max(0).unsigned_abs());
+        if way == Direction::Future {
+            draft.query.next_within = draft.query.next_within.max(interval.high);
+        }
         self.prev_depth += back;
         self.program.history = self.program.history.max(self.prev_depth);
 
@@ -254,13 +202,13 @@ impl Planner<'_> {
         self.program.wanted[predicate] = true;
         let repeated = !draft.bound.is_empty();
         let args = self.args(draft, terms);
-        let crowd = repeated.then(|| {
+        let index = repeated.then(|| {
             let table = self.table(args.len());
             draft.need(self.program.stores.len());
-            self.program.stores.push(Store::Crowd { predicate, table });
+            self.program.stores.push(Store::EventIndex { predicate, table });
             self.probe(table, &args)
         });
-        draft.push(Step::Event { predicate, args, crowd });
+        draft.push(Step::Event { predicate, args, index });
     }
 
     fn args(&mut self, draft: &mut Draft, terms: &[Term]) -> Vec<Arg> {
@@ -293,7 +241,7 @@ impl Planner<'_> {
     ) -> Result<(), Error> {
         // Which arguments must have values; the test gives values to the others.
         let inputs = match (test, args) {
-            (Test::Time | Test::Point, _) => &[],
+            (Test::Time | Test::Seconds | Test::Point, _) => &[],
             (Test::Matches(..), _) => &args[..2],
             (Test::Equal, [Term::Var(var), _]) if !draft.bound.contains(var) => &args[1..],
             (Test::Equal, [_, Term::Var(var)]) if !draft.bound.contains(var) => &args[..1],

@@ -1,10 +1,9 @@
 //! Other ways to say a `SINCE` or `UNTIL`, which make its table finite or smaller.
 
-use super::Planner;
-use super::query::Draft;
-use super::store::others;
+use super::draft::Draft;
+use super::planner::Planner;
 use crate::formula::{Direction, Formula, Kind, Span};
-use crate::term::{Function, Interval, Term, Test, UNNAMED, Var, Variables};
+use crate::term::{Function, Interval, Term, Test, UNNAMED, Var, Variables, others};
 use crate::value::{Type, Value};
 
 impl Planner<'_> {
@@ -24,13 +23,13 @@ impl Planner<'_> {
             let inside = with(&Formula::and(inside));
             found.push(Formula::and([inside].into_iter().chain(outside)).exists(&vars));
         }
-        found.extend(self.lapse(span));
+        found.extend(self.once_not(span));
         found
     }
 
     /// `ONCE NOT f`, the heart of `HISTORICALLY f`: either `f` fails now, or it started to hold
     /// just after a time point that is still in the interval.
-    fn lapse(&mut self, span: &Span) -> Option<Formula> {
+    fn once_not(&mut self, span: &Span) -> Option<Formula> {
         let (fails, holds) = (&span.right, span.right.not());
         let is_once = span.direction == Direction::Past && span.left.truth() == Some(true);
         if !is_once || span.interval.low > 0 || holds.triggers().is_none() {

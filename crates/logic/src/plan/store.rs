@@ -1,10 +1,11 @@
 //! Plans for `SINCE`, `UNTIL` and aggregations.
 
-use super::query::Draft;
-use super::{Arg, Ending, Fold, IndexLayout, Planner, Probe, Since, Step, Store, Streak, Until};
+use super::draft::Draft;
+use super::planner::Planner;
+use super::program::{Arg, Ending, Fold, IndexLayout, Probe, Since, Step, Store, Streak, Until};
 use crate::error::Error;
 use crate::formula::{Aggregate, Direction, Formula, Kind, Span};
-use crate::term::{Interval, Reducer, Var};
+use crate::term::{Interval, Reducer, Var, others};
 use crate::value::{Type, Value};
 
 impl Planner<'_> {
@@ -162,9 +163,4 @@ impl Planner<'_> {
 
 fn positions(vars: &[Var], columns: &[Var]) -> Vec<usize> {
     vars.iter().filter_map(|var| columns.iter().position(|column| column == var)).collect()
-}
-
-/// Those of `all` that are not in `taken`.
-pub(crate) fn others(all: &[Var], taken: &[Var]) -> Vec<Var> {
-    all.iter().copied().filter(|var| !taken.contains(var)).collect()
 }

@@ -1,16 +1,16 @@
-//! What can be told of a rule before any event: whether refusal upholds it, and whether it leans
+//! What can be told of a rule before any event: whether refusal upholds it, and whether it depends
 //! on something that a guest controls. Every function takes a formula that describes a violation.
 
-use super::Enforcement;
+use super::rule::Enforcement;
 use crate::formula::{Direction, Formula, Kind};
 use crate::signature::{Predicate, Source};
 use crate::term::{Reducer, Term, Test, Var};
 
-pub(super) fn enforcement(breach: &Formula, predicates: &[Predicate]) -> Enforcement {
+pub(super) fn enforcement(violation: &Formula, predicates: &[Predicate]) -> Enforcement {
     let mut operators = Vec::new();
-    future_operators(breach, true, &mut operators);
+    future_operators(violation, true, &mut operators);
     // Otherwise a rule such as `G (a -> X b)` would refuse every event but one.
-    let refusal_suffices = needs_an_act(breach, predicates)
+    let refusal_suffices = needs_an_act(violation, predicates)
         && operators.iter().all(|operator| match &operator.kind {
             Kind::Shift(_, _, body) => needs_an_act(body, predicates),
             Kind::Not(inner) => match &inner.kind {
@@ -24,7 +24,7 @@ pub(super) fn enforcement(breach: &Formula, predicates: &[Predicate]) -> Enforce
     let waits = operators.iter().any(|operator| matches!(operator.kind, Kind::Not(_)));
     match (refusal_suffices, waits) {
         (true, false) => Enforcement::Full,
-        (true, true) if can_be_an_act(breach) => Enforcement::Partial,
+        (true, true) if can_be_an_act(violation) => Enforcement::Partial,
         _ => Enforcement::Judged,
     }
 }

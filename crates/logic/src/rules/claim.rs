@@ -1,11 +1,12 @@
 //! What a rule says: a formula, or a pattern filled in with events.
 
+use super::alert;
 use crate::error::Error;
 use crate::formula::Direction::{Future, Past};
 use crate::formula::{Aggregate, Formula, Kind};
-use crate::plan::{Planner, others, within};
+use crate::plan::{Planner, within};
 use crate::syntax::{Dialect, Parser};
-use crate::term::{Interval, Reducer, Term, Test, UNNAMED, Var};
+use crate::term::{Interval, Reducer, Term, Test, UNNAMED, Var, others};
 use crate::value::{Type, Value};
 
 /// Every string is a formula, except that `within` and `per` are lengths of time such as `10s`.
@@ -27,15 +28,15 @@ pub enum Claim {
 }
 
 /// A claim as a formula that describes its violation.
-pub(super) enum Breach {
-    /// At any time point, with these variables.
-    Anywhere(Formula, Vec<Var>),
-    /// At the first time point.
-    FromTheStart(Formula),
+pub(super) struct ViolationFormula {
+    pub formula: Formula,
+    /// Its variables, if it is checked at every time point. `None` if only at the first.
+    pub anywhere: Option<Vec<Var>>,
+    /// What must hold of the whole run, if the claim was made so.
+    pub of_run: Option<Formula>,
 }
 
-impl Breach {
-    /// The breach of a formula about the whole run.
+impl ViolationFormula {
     pub fn of_run(formula: &Formula, planner: &Planner) -> Result<Self, Error> {
         if !formula.free.is_empty() {
             let names = planner.printer().named(&formula.free);
@@ -44,26 +45,72 @@ impl Breach {
                  write, for example, G forall x:p. …"
             )));
         }
-        let breach = formula.not();
-        Ok(match &breach.kind {
+        let (violation, of_run) = (formula.not(), Some(formula.clone()));
+        Ok(match &violation.kind {
             Kind::Span(span)
                 if (span.direction, span.interval) == (Future, Interval::ALL)
                     && span.left.truth() == Some(true) =>
             {
-                Self::Anywhere(span.right.clone(), Vec::new())
+                Self { formula: span.right.clone(), anywhere: Some(Vec::new()), of_run }
             }
-            _ => Self::FromTheStart(breach),
+            _ => Self { formula: violation, anywhere: None, of_run },
         })
-    }
-
-    pub fn formula(&self) -> &Formula {
-        let (Self::Anywhere(formula, _) | Self::FromTheStart(formula)) = self;
-        formula
     }
 }
 
 impl Claim {
-    pub(super) fn breach(&self, planner: &mut Planner) -> Result<Breach, Error> {
+    /// The claim as a policy file states it, one key to a line.
+    pub fn text(&self) -> String {
+        let (name, event, other, key, period) = match self {
+            Self::Never(formula) => return format!("never: {formula}"),
+            Self::Holds(formula) => return format!("holds: {formula}"),
+            Self::NeverAfter { event, after, within } => {
+                ("never-after", event, format!("after: {after}"), "within", within)
+            }
+            Self::OnlyAfter { event, after, within } => {
+                ("only-after", event, format!("after: {after}"), "within", within)
+            }
+            Self::MustFollow { event, response, within } => {
+                ("must-follow", event, format!("response: {response}"), "within", within)
+            }
+            Self::AtMost { event, count, per, by } => {
+                let by =
+                    if by.is_empty() { String::new() } else { format!("\nby: {}", by.join(", ")) };
+                ("at-most", event, format!("count: {count}{by}"), "per", per)
+            }
+        };
+        let period = period.as_ref().map(|period| format!("\n{key}: {period}")).unwrap_or_default();
+        format!("{name}: {event}\n{other}{period}")
+    }
+
+    /// What the claim asks for, as a sentence.
+    pub fn meaning(&self) -> String {
+        let with = |words: &str, period: &Option<String>| {
+            period.as_ref().map(|period| format!(" {words} {period}")).unwrap_or_default()
+        };
+        match self {
+            Self::Never(_) => "The formula must not hold at any time point.".into(),
+            Self::Holds(_) => "The formula must hold of the whole run.".into(),
+            Self::NeverAfter { event, after, within } => {
+                format!("No {event} may come{} after {after}.", with("within", within))
+            }
+            Self::OnlyAfter { event, after, within } => {
+                format!("{event} may come only{} after {after}.", with("within", within))
+            }
+            Self::MustFollow { event, response, within } => {
+                format!("Each {event} must be followed by {response}{}.", with("within", within))
+            }
+            Self::AtMost { event, count, per, by } => {
+                let each = with("for each", &(!by.is_empty()).then(|| by.join(" and ")));
+                format!("At most {count} of {event}{}{each}.", with("in any period of", per))
+            }
+        }
+    }
+
+    pub(super) fn violation_formula(
+        &self,
+        planner: &mut Planner,
+    ) -> Result<ViolationFormula, Error> {
         let mut parser = Parser::new(planner.signature, &mut planner.variables, Dialect::Rule);
         let (first, second, period) = match self {
             Self::Never(formula) | Self::Holds(formula) => (formula, None, &None),
@@ -73,10 +120,12 @@ impl Claim {
             Self::AtMost { event, per, .. } => (event, None, per),
         };
         let event = parser.parse(first)?;
-        let columns = parser.columns();
+        let mut columns = parser.columns();
         let other = second.map_or(Ok(Formula::constant(true)), |text| parser.parse(text))?;
         let other = other.exists(&others(&other.free, &event.free));
-        let period = period.as_ref().map(|text| parser.parse_duration(text)).transpose()?;
+        let key = if let Self::AtMost { .. } = self { "per" } else { "within" };
+        let period = period.as_ref().map(|text| alert::period(key, text)).transpose();
+        let period = period.map_err(|message| Error::new(1, message))?;
         let interval = period.map_or(Interval::ALL, Interval::up_to);
         let mut earlier = || {
             within(&mut planner.variables, interval, |recent| {
@@ -86,22 +135,29 @@ impl Claim {
             })
         };
         let condition = match self {
-            Self::Holds(_) => return Breach::of_run(&event, planner),
+            Self::Holds(_) => return ViolationFormula::of_run(&event, planner),
             Self::Never(_) => Formula::constant(true),
             Self::NeverAfter { .. } => earlier(),
             Self::OnlyAfter { .. } => earlier().not(),
             Self::MustFollow { .. } => other.sometime(Future, interval).not(),
-            Self::AtMost { count, by, .. } => too_many(planner, &event, *count, period, by)?,
+            Self::AtMost { count, by, .. } => {
+                let is_taken = columns.iter().any(|&var| planner.variables.name(var) == "count");
+                let name = if is_taken { "occurrences" } else { "count" };
+                let result = planner.variables.fresh(name, Some(Type::Int));
+                columns.push(result);
+                too_many(planner, &event, (result, *count), period, by)?
+            }
         };
-        Ok(Breach::Anywhere(Formula::and([event, condition]), columns))
+        let formula = Formula::and([event, condition]);
+        Ok(ViolationFormula { formula, anywhere: Some(columns), of_run: None })
     }
 }
 
-/// More than `most` occurrences of `event` in the period that ends now.
+/// More than `most` occurrences of `event` in the period that ends now. `result` is their number.
 fn too_many(
     planner: &mut Planner,
     event: &Formula,
-    most: u32,
+    (result, most): (Var, u32),
     period: Option<u64>,
     by: &[String],
 ) -> Result<Formula, Error> {
@@ -118,8 +174,7 @@ fn too_many(
     let own = others(&event.free, &groups);
     let (_, parts) =
         planner.flatten(&Formula::new(Kind::Exists(own, event.clone()), &event.place), |_| true);
-    let [over, result] =
-        [UNNAMED, "count"].map(|name| planner.variables.fresh(name, Some(Type::Int)));
+    let over = planner.variables.fresh(UNNAMED, Some(Type::Int));
     let node = |kind| Formula::new(kind, &event.place);
     // An aggregation counts distinct tuples, so each occurrence takes its time point with it.
     let occurrence = Formula::and(
@@ -130,5 +185,5 @@ fn too_many(
         node(Kind::Aggregate(Aggregate { result, reducer: Reducer::Count, over, groups, body }));
     let exceeds =
         node(Kind::Test(Test::Less, vec![Term::Const(Value::Int(most.into())), Term::Var(result)]));
-    Ok(Formula::and([count, exceeds]).exists(&[result]))
+    Ok(Formula::and([count, exceeds]))
 }

@@ -1,15 +1,17 @@
 //! Judges rules one time point at a time, and can refuse one.
 
-use super::claim::Breach;
+use super::clause::{Clause, Pending};
 use super::loaded::Loaded;
 use super::obligations::{Held, Obligations};
-use super::progress::{Answer, Clause, Pending, Progress};
-use super::{Action, Decision, Enforcement, Outcome, Rule, RuleError, Verdict, Violation};
-use crate::engine::{Engine, Input};
-use crate::error::{Error, Fault};
+use super::progress::{Answer, Progress};
+use super::rule::{Action, Decision, Enforcement, Outcome, Verdict, Violation};
+use crate::engine::Engine;
+use crate::error::Fault;
+use crate::finding::{Deadline, Finding};
+use crate::input::Input;
+use crate::options::Options;
 use crate::plan::{Planner, Program};
-use crate::signature::{Signature, Source};
-use crate::syntax::{Dialect, Parser};
+use crate::signature::Source;
 
 /// Put the events of a time point into [`Self::input`], then call [`Self::attempt`] to ask whether
 /// they may happen, or [`Self::observe`] if they already have. Times are in milliseconds.
@@ -18,7 +20,7 @@ use crate::syntax::{Dialect, Parser};
 /// use skep_logic::{Action, Claim, Enforcer, Rule, Signature};
 ///
 /// let claim = Claim::Never("send() AND ONCE secret()".into());
-/// let rules = [Rule { name: "no-leak".into(), claim, action: Action::Deny }];
+/// let rules = [Rule { name: "no-leak".into(), claim, action: Action::Deny, alert: Default::default() }];
 /// let mut enforcer = Enforcer::new(Signature::parse("secret() send()")?, &rules, 1 << 20)?;
 /// for (name, refused) in [("send", false), ("secret", false), ("send", true)] {
 ///     let event = enforcer.input().event(name.as_bytes())?;
@@ -28,12 +30,13 @@ use crate::syntax::{Dialect, Parser};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Enforcer {
-    program: Program,
-    rules: Vec<Loaded>,
-    engine: Engine,
-    obligations: Obligations,
+    pub(super) program: Program,
+    pub(super) rules: Vec<Loaded>,
+    pub(super) engine: Engine,
+    pub(super) obligations: Obligations,
     memory: usize,
-    time: u64,
+    pub(super) time: u64,
+    pub(super) is_for_log: bool,
     explains_once: bool,
     /// What the newest time point does.
     changes: Changes,
@@ -51,63 +54,40 @@ struct Changes {
     rules: Vec<usize>,
 }
 
-/// Lists that are kept only for the sake of their memory.
+/// When a violation happened. Each has the number of a time point.
+#[derive(Clone, Copy)]
+enum When {
+    Point(u64),
+    Due(u64, u64, Deadline),
+}
+
+/// Lists that are used again at each time point, to save allocating them.
 #[derive(Default)]
 struct Scratch {
-    stirred: Vec<u64>,
+    event_keys: Vec<u64>,
     woken: Vec<usize>,
     answers: Vec<Answer>,
 }
 
 impl Enforcer {
-    /// `memory` caps the bytes that a run can make the enforcer remember.
-    pub fn new(signature: Signature, rules: &[Rule], memory: usize) -> Result<Self, RuleError> {
-        let mut planner = Planner::new(&signature, Dialect::Rule);
-        let mut loaded = Vec::new();
-        for (index, rule) in rules.iter().enumerate() {
-            let breach = rule.claim.breach(&mut planner);
-            let result = breach
-                .and_then(|breach| Loaded::new(&mut planner, &rule.name, rule.action, &breach));
-            loaded.push(result.map_err(|error| RuleError {
-                index,
-                name: rule.name.clone(),
-                message: error.message,
-            })?);
-        }
-        Ok(Self::assemble(planner, loaded, memory, true))
-    }
-
-    /// An enforcer for one formula about the whole of a log whose times are in seconds.
-    pub fn for_formula(
-        signature: Signature,
-        formula: &str,
-        options: crate::Options,
-    ) -> Result<Self, Error> {
-        let mut planner = Planner::new(&signature, Dialect::MonPoly);
-        let formula =
-            Parser::new(&signature, &mut planner.variables, Dialect::MonPoly).parse(formula)?;
-        let breach =
-            Breach::of_run(&if options.negate { formula.not() } else { formula }, &planner)?;
-        let rule = Loaded::new(&mut planner, "formula", Action::Deny, &breach)?;
-        Ok(Self::assemble(planner, vec![rule], options.memory, options.explain))
-    }
-
-    fn assemble(planner: Planner, rules: Vec<Loaded>, memory: usize, explain: bool) -> Self {
-        let (engine, program) = Engine::new(planner, explain);
+    pub(super) fn assemble(planner: Planner, rules: Vec<Loaded>, options: Options) -> Self {
+        let (engine, program) = Engine::new(planner, options.explain);
         let mut obligations = Obligations::new(&program, rules.len());
-        for (number, duty) in
-            rules.iter().enumerate().filter_map(|(n, rule)| Some((n, rule.start?)))
-        {
-            let first = Pending { duty, from: 0, until: u64::MAX, values: Default::default() };
-            obligations.insert(&program, number, Clause::of(first));
+        for (number, rule) in rules.iter().enumerate() {
+            if let Some(operator) = rule.start {
+                let first =
+                    Pending { operator, from: 0, until: u64::MAX, values: Default::default() };
+                obligations.insert(&program, number, Clause::of(first));
+            }
         }
         Self {
             program,
             rules,
             engine,
             obligations,
-            memory,
+            memory: options.memory,
             time: 0,
+            is_for_log: false,
             explains_once: false,
             changes: Changes::default(),
             is_proposed: false,
@@ -126,7 +106,7 @@ impl Enforcer {
         &mut self.engine.input
     }
 
-    /// For each rule: its name, how far refusal upholds it, and who vouches for its events.
+    /// For each rule: its name, how far refusal upholds it, and where its events come from.
     pub fn rules(&self) -> impl Iterator<Item = (&str, Enforcement, &[Source])> {
         self.rules.iter().map(|rule| (rule.name.as_str(), rule.enforcement, &rule.sources[..]))
     }
@@ -172,6 +152,11 @@ impl Enforcer {
         decision
     }
 
+    /// Whether any rule waits for something to happen.
+    pub fn has_future(&self) -> bool {
+        !self.program.future_operators.is_empty()
+    }
+
     /// The time from which [`Self::advance`] may find a violation.
     pub fn deadline(&self) -> Option<u64> {
         self.obligations.first_deadline().map(|(last, _)| last + 1)
@@ -179,22 +164,29 @@ impl Enforcer {
 
     /// Lets time pass with no event, and returns the violations of the deadlines that it passes.
     /// Time never goes back: an earlier time counts as the latest one seen.
+    #[inline]
     pub fn advance(&mut self, time: u64) -> Vec<Violation> {
-        let (time, mut violations) = (time.min(crate::limits::TIME), Vec::new());
+        let time = time.min(crate::limits::TIME);
         if time <= self.time {
-            return violations;
+            return Vec::new();
         }
         self.time = time;
-        while let Some((_, place)) =
-            self.obligations.first_deadline().filter(|due| due.0 < self.time)
+        self.expire(time)
+    }
+
+    /// Like [`Self::advance`], but an event that was delayed can still come with its own time.
+    pub fn expire(&mut self, time: u64) -> Vec<Violation> {
+        let mut violations = Vec::new();
+        while let Some((due, place)) = self.obligations.first_deadline().filter(|due| due.0 < time)
         {
             let Held { rule, mut clause, .. } = self.obligations.remove(place);
-            if lapse(&self.program, &mut clause, self.time) {
+            if drop_expired(&self.program, &mut clause, due + 1) {
                 continue;
             }
             if clause.is_violation() {
                 self.rules[rule].broken = true;
-                violations.push(self.violation(rule, &clause, self.engine.points.end(), false));
+                let when = When::Due(self.engine.points.end(), due, Deadline::Missed);
+                violations.extend(self.violation(rule, &clause, when, false));
             } else {
                 self.obligations.insert(&self.program, rule, clause);
             }
@@ -205,22 +197,33 @@ impl Enforcer {
     /// Ends the run, and returns the violations of all that was still awaited.
     pub fn finish(&mut self) -> Vec<Violation> {
         let none = Obligations::new(&self.program, self.rules.len());
-        let mut unmet: Vec<_> =
-            std::mem::replace(&mut self.obligations, none).into_clauses().collect();
-        unmet.retain_mut(|(_, clause)| !lapse(&self.program, clause, u128::MAX));
-        unmet.sort_by_key(|(rule, clause)| (clause.note.seen.first().copied(), *rule));
-        unmet.iter().for_each(|(rule, _)| self.rules[*rule].broken = true);
         let last = self.engine.points.end().saturating_sub(1);
-        unmet.iter().map(|(rule, clause)| self.violation(*rule, clause, last, false)).collect()
+        let mut unmet = Vec::new();
+        for (rule, mut clause) in std::mem::replace(&mut self.obligations, none).into_clauses() {
+            let when = match clause.alternatives.iter().map(|pending| pending.until).max() {
+                Some(due) if due != u64::MAX => When::Due(last, due, Deadline::AfterTheEnd),
+                _ => When::Point(last),
+            };
+            if !drop_expired(&self.program, &mut clause, u128::MAX) && !self.rules[rule].impossible
+            {
+                self.rules[rule].broken = true;
+                unmet.push((rule, clause, when));
+            }
+        }
+        unmet.sort_by_key(|(rule, clause, _)| (clause.explanation.seen.first().copied(), *rule));
+        let told =
+            unmet.iter().map(|(rule, clause, when)| self.violation(*rule, clause, *when, false));
+        told.flatten().collect()
+    }
+
+    /// For each rule, the violations that were not told since they repeat an earlier one.
+    pub fn repeats(&self) -> impl Iterator<Item = u64> {
+        self.rules.iter().map(|rule| rule.alerter.repeats)
     }
 
     /// The verdict on each rule.
     pub fn verdicts(&self) -> impl Iterator<Item = Verdict> {
-        self.rules.iter().zip(&self.obligations.open).map(|(rule, &open)| match rule.invariant {
-            _ if rule.broken => Verdict::False,
-            None if open == 0 => Verdict::True,
-            _ => Verdict::Unknown,
-        })
+        self.rules.iter().zip(&self.obligations.open).map(|(rule, &open)| rule.verdict(open))
     }
 
     /// The verdict on all the rules together.
@@ -237,7 +240,10 @@ impl Enforcer {
     fn decide(&mut self, time: u64, may_refuse: bool) -> Decision {
         let mut violations = self.advance(time);
         let point = self.engine.points.end();
-        self.engine.push(self.time, |marks| self.obligations.mark(marks));
+        self.engine.push(self.time, |marks| {
+            self.obligations.mark(marks);
+            marks.keep(self.rules.iter().flat_map(|rule| rule.alerter.runs.keys().flatten()));
+        });
         self.engine.begin_trial(may_refuse);
         self.engine.prepare_all(&self.program, point);
         self.progress(point, if may_refuse { 1 } else { usize::MAX });
@@ -251,10 +257,13 @@ impl Enforcer {
             refused |= may_refuse && changes.violated().any(|(rule, _)| self.rules[rule].stops());
             for (rule, clause) in changes.violated() {
                 if !refused || self.rules[rule].stops() {
-                    violations.push(self.violation(rule, clause, point, refused));
+                    violations.extend(self.violation(rule, clause, When::Point(point), refused));
                 }
             }
             self.changes = changes;
+        }
+        if self.is_for_log && !refused && fault.is_none() {
+            self.step_exact(point, &mut violations);
         }
         if refused {
             self.engine.roll_back();
@@ -267,15 +276,24 @@ impl Enforcer {
     fn progress(&mut self, point: u64, enough: usize) {
         let Self { program, engine, obligations, time, .. } = self;
         let Changes { met, clauses, rules } = &mut self.changes;
-        let Scratch { stirred, woken, answers } = &mut self.scratch;
+        let Scratch { event_keys, woken, answers } = &mut self.scratch;
         met.clear();
         clauses.clear();
         rules.clear();
-        obligations.stirred(&engine.points.get(point).words, stirred);
-        obligations.woken(stirred, woken);
+        obligations.keys_of(&engine.points.get(point).words, event_keys);
+        obligations.woken(event_keys, woken);
         let (time, remains, spare) = (*time, clauses, answers);
-        let mut progress =
-            Progress { program, engine, obligations, stirred, point, time, enough, remains, spare };
+        let mut progress = Progress {
+            program,
+            engine,
+            obligations,
+            event_keys,
+            point,
+            time,
+            enough,
+            remains,
+            spare,
+        };
         for &place in woken.iter() {
             let Held { rule, clause, .. } = obligations.get(place);
             progress.clause(clause);
@@ -313,35 +331,69 @@ impl Enforcer {
         }
     }
 
-    fn violation(&mut self, rule: usize, clause: &Clause, point: u64, refused: bool) -> Violation {
+    /// Reports each rule that has just become impossible to meet, though it still waits.
+    fn step_exact(&mut self, point: u64, violations: &mut Vec<Violation>) {
+        for number in 0..self.rules.len() {
+            let rule = &mut self.rules[number];
+            let Some(exact) = rule.exact.as_mut().filter(|_| !rule.broken) else { continue };
+            exact.step(&mut self.engine, point);
+            if exact.truth == Some(false) && self.changes.violated().all(|(own, _)| own != number) {
+                (rule.broken, rule.impossible) = (true, true);
+                let mut told =
+                    self.violation(number, &Clause::default(), When::Point(point), false);
+                let missing = "any way to go on that would meet the formula";
+                told.iter_mut().for_each(|told| told.finding.missing.push(missing.into()));
+                violations.extend(told);
+            }
+        }
+    }
+
+    /// `None` if it repeats one that was told.
+    fn violation(
+        &mut self,
+        rule: usize,
+        clause: &Clause,
+        when: When,
+        refused: bool,
+    ) -> Option<Violation> {
         let (rule, input, texts) = (&mut self.rules[rule], &self.engine.input, &self.program.texts);
+        let (point, time, deadline) = match when {
+            When::Point(point) => (point, self.time, None),
+            When::Due(point, time, deadline) => (point, time, Some(deadline)),
+        };
+        if self.is_for_log && rule.alerter.is_repeat(&clause.values, time) {
+            return None;
+        }
         let outcome = match rule.action {
             Action::Kill => Outcome::Killed,
             Action::Report => Outcome::Reported,
             Action::Deny if refused => Outcome::Refused,
             Action::Deny => Outcome::Broken,
         };
-        let unexplained = Clause::default();
-        let is_repeat =
-            std::mem::replace(&mut rule.explained[usize::from(refused)], self.explains_once);
-        let clause = if is_repeat { &unexplained } else { clause };
-        let mut finding = clause.note.finding(point, self.time, input, texts);
-        let value =
-            |&(name, word): &(usize, _)| (texts[name].clone(), input.heap.value(word).into_owned());
-        finding.values = clause.values.iter().map(value).collect();
-        Violation { rule: rule.name.clone(), outcome, finding }
+        let mut finding = Finding { point, time: input.time(time), ..Finding::default() };
+        if !std::mem::replace(&mut rule.explained[usize::from(refused)], self.explains_once) {
+            let value = |&(name, word): &(usize, _)| {
+                (texts[name].clone(), input.heap.value(word).into_owned())
+            };
+            finding = clause.explanation.finding(point, time, input, texts);
+            finding.values = clause.values.iter().map(value).collect();
+            finding.deadline = deadline;
+            rule.alerter.complete(&mut finding);
+        }
+        Some(Violation { rule: rule.name.clone(), outcome, finding })
     }
 }
 
 /// Drops the alternatives whose time ran out before `time`. True if that meets the clause.
-fn lapse(program: &Program, clause: &mut Clause, time: impl Into<u128>) -> bool {
+fn drop_expired(program: &Program, clause: &mut Clause, time: impl Into<u128>) -> bool {
     let time = time.into();
     let mut met = false;
     clause.alternatives.retain(|pending| {
-        let (duty, lapsed) = (&program.duties[pending.duty], u128::from(pending.until) < time);
+        let (operator, lapsed) =
+            (&program.future_operators[pending.operator], u128::from(pending.until) < time);
         if lapsed {
-            met |= !duty.strong;
-            clause.note.miss(duty.text);
+            met |= !operator.strong;
+            clause.explanation.miss(operator.text);
         }
         !lapsed
     });

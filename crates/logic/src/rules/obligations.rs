@@ -7,9 +7,9 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use smallvec::SmallVec;
 
+use super::clause::{Clause, Pending};
 use super::lists::{Link, List, Lists};
-use super::progress::{Clause, Pending};
-use crate::engine::atoms;
+use crate::event::atoms;
 use crate::heap::{Marks, Word};
 use crate::plan::{Program, Watch};
 
@@ -20,15 +20,15 @@ pub(super) struct Obligations {
     /// The places in use, by their alternatives.
     places: HashTable<usize>,
     /// The clauses that wait for each key. A key is a hash, since a needless waking does no harm.
-    sleepers: HashTable<(u64, List)>,
-    /// For each duty, deadlines in the order of time, which is how nearly all of them come.
+    waiting: HashTable<(u64, List)>,
+    /// For each operator, deadlines in the order of time, which is how nearly all of them come.
     deadlines: Vec<List>,
     /// The deadlines that came out of order.
-    stragglers: BTreeSet<(u64, usize)>,
+    unordered: BTreeSet<(u64, usize)>,
     lists: Lists,
     /// For each predicate, the sets of columns by which clauses wait for it.
     watched: Vec<Vec<Vec<usize>>>,
-    has_restless: bool,
+    waits_for_any_point: bool,
     seed: RandomState,
     /// For each rule, its number of clauses.
     pub open: Vec<usize>,
@@ -40,18 +40,20 @@ pub(super) struct Held {
     pub clause: Clause,
     pub bytes: usize,
     hash: u64,
-    sleeping: SmallVec<[Link; 4]>,
-    /// `None` if it has no deadline, or is a straggler.
+    waiting_links: SmallVec<[Link; 4]>,
+    /// `None` if it has no deadline, or if that came out of order.
     due: Option<Link>,
 }
 
 /// The key of a clause that any time point may change.
-const RESTLESS: u64 = 0;
+const ANY_POINT: u64 = 0;
 
 impl Obligations {
     pub fn new(program: &Program, rules: usize) -> Self {
         let mut watched = vec![Vec::new(); program.wanted.len()];
-        for watch in program.duties.iter().flat_map(|duty| duty.watches.iter().flatten()) {
+        for watch in
+            program.future_operators.iter().flat_map(|operator| operator.watches.iter().flatten())
+        {
             if !watched[watch.predicate].contains(&watch.columns) {
                 watched[watch.predicate].push(watch.columns.clone());
             }
@@ -60,12 +62,15 @@ impl Obligations {
             clauses: Vec::new(),
             free: Vec::new(),
             places: HashTable::new(),
-            sleepers: HashTable::new(),
-            deadlines: vec![List::EMPTY; program.duties.len()],
-            stragglers: BTreeSet::new(),
+            waiting: HashTable::new(),
+            deadlines: vec![List::EMPTY; program.future_operators.len()],
+            unordered: BTreeSet::new(),
             lists: Lists::default(),
             watched,
-            has_restless: program.duties.iter().any(|duty| duty.watches.is_none()),
+            waits_for_any_point: program
+                .future_operators
+                .iter()
+                .any(|operator| operator.watches.is_none()),
             seed: RandomState::default(),
             open: vec![0; rules],
             bytes: 0,
@@ -81,12 +86,12 @@ impl Obligations {
         self.find_hashed(self.hash(alternatives), alternatives)
     }
 
-    /// Fills `keys` with those that these events stir, sorted.
+    /// Fills `keys` with the keys of these events, sorted.
     #[inline]
-    pub fn stirred(&self, events: &[Word], keys: &mut Vec<u64>) {
+    pub fn keys_of(&self, events: &[Word], keys: &mut Vec<u64>) {
         keys.clear();
-        if self.has_restless {
-            keys.push(RESTLESS);
+        if self.waits_for_any_point {
+            keys.push(ANY_POINT);
         }
         for (predicate, args) in atoms(events) {
             for columns in &self.watched[predicate] {
@@ -101,25 +106,25 @@ impl Obligations {
     pub fn woken(&self, keys: &[u64], places: &mut Vec<usize>) {
         places.clear();
         for &key in keys {
-            if let Some(&(_, list)) = self.sleepers.find(key, |entry| entry.0 == key) {
+            if let Some(&(_, list)) = self.waiting.find(key, |entry| entry.0 == key) {
                 self.lists.iter(list).for_each(|(_, place)| places.push(place));
             }
         }
         sort_distinct(places);
     }
 
-    /// Whether a time point that stirs these keys leaves an instance as it is.
+    /// Whether a time point whose events have these keys leaves an instance as it is.
     #[inline]
-    pub fn sleeps_through(&self, program: &Program, pending: &Pending, stirred: &[u64]) -> bool {
-        stirred.is_empty()
-            || keys(&self.seed, program, pending).all(|key| stirred.binary_search(&key).is_err())
+    pub fn is_unaffected(&self, program: &Program, pending: &Pending, event_keys: &[u64]) -> bool {
+        event_keys.is_empty()
+            || keys(&self.seed, program, pending).all(|key| event_keys.binary_search(&key).is_err())
     }
 
     /// The earliest deadline, and the place of its clause.
     #[inline]
     pub fn first_deadline(&self) -> Option<(u64, usize)> {
         let firsts = self.deadlines.iter().filter_map(|&list| self.lists.iter(list).next());
-        firsts.chain(self.stragglers.first().copied()).min_by_key(|&(time, _)| time)
+        firsts.chain(self.unordered.first().copied()).min_by_key(|&(time, _)| time)
     }
 
     /// Adds a clause, unless one with the same alternatives is there.
@@ -133,19 +138,19 @@ impl Obligations {
             self.clauses.push(None);
             self.clauses.len() - 1
         });
-        let mut sleeping = SmallVec::new();
+        let mut waiting_links = SmallVec::new();
         for pending in &clause.alternatives {
             keys(&self.seed, program, pending).for_each(|key| {
-                let entry = self.sleepers.entry(key, |entry| entry.0 == key, |entry| entry.0);
+                let entry = self.waiting.entry(key, |entry| entry.0 == key, |entry| entry.0);
                 let (_, list) = entry.or_insert((key, List::EMPTY)).into_mut();
-                sleeping.push(self.lists.push(list, (key, place)));
+                waiting_links.push(self.lists.push(list, (key, place)));
             });
         }
         let due = most_urgent(&clause).and_then(|pending| self.schedule(pending, place));
         let bytes = clause.bytes();
         self.bytes += bytes;
         self.open[rule] += 1;
-        self.clauses[place] = Some(Held { rule, clause, bytes, hash, sleeping, due });
+        self.clauses[place] = Some(Held { rule, clause, bytes, hash, waiting_links, due });
         self.places.insert_unique(hash, place, |&place| held(&self.clauses, place).hash);
     }
 
@@ -155,9 +160,9 @@ impl Obligations {
         if let Ok(entry) = self.places.find_entry(held.hash, |&found| found == place) {
             entry.remove();
         }
-        for &link in &held.sleeping {
+        for &link in &held.waiting_links {
             let (key, _) = self.lists.item(link);
-            if let Ok(mut entry) = self.sleepers.find_entry(key, |entry| entry.0 == key) {
+            if let Ok(mut entry) = self.waiting.find_entry(key, |entry| entry.0 == key) {
                 self.lists.remove(&mut entry.get_mut().1, link);
                 if entry.get().1.is_empty() {
                     entry.remove();
@@ -166,15 +171,19 @@ impl Obligations {
         }
         match (most_urgent(&held.clause), held.due) {
             (Some(pending), Some(link)) => {
-                self.lists.remove(&mut self.deadlines[pending.duty], link)
+                self.lists.remove(&mut self.deadlines[pending.operator], link)
             }
-            (Some(pending), None) => drop(self.stragglers.remove(&(pending.until, place))),
+            (Some(pending), None) => drop(self.unordered.remove(&(pending.until, place))),
             (None, _) => {}
         }
         self.bytes -= held.bytes;
         self.open[held.rule] -= 1;
         self.free.push(place);
         held
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Held> {
+        self.clauses.iter().flatten()
     }
 
     pub fn into_clauses(self) -> impl Iterator<Item = (usize, Clause)> {
@@ -184,17 +193,19 @@ impl Obligations {
     pub fn mark(&self, marks: &mut Marks) {
         for Held { clause, .. } in self.clauses.iter().flatten() {
             clause.alternatives.iter().for_each(|pending| marks.keep(&pending.values));
-            marks.keep(clause.note.seen.iter().chain(clause.values.iter().map(|(_, word)| word)));
+            marks.keep(
+                clause.explanation.seen.iter().chain(clause.values.iter().map(|(_, word)| word)),
+            );
         }
     }
 
     #[inline]
     fn schedule(&mut self, pending: &Pending, place: usize) -> Option<Link> {
-        let (list, item) = (&mut self.deadlines[pending.duty], (pending.until, place));
+        let (list, item) = (&mut self.deadlines[pending.operator], (pending.until, place));
         if self.lists.last(*list).is_none_or(|(last, _)| last <= pending.until) {
             return Some(self.lists.push(list, item));
         }
-        self.stragglers.insert(item);
+        self.unordered.insert(item);
         None
     }
 
@@ -218,12 +229,12 @@ fn held(clauses: &[Option<Held>], place: usize) -> &Held {
 /// The keys that an instance waits for.
 #[inline]
 fn keys(seed: &RandomState, program: &Program, pending: &Pending) -> impl Iterator<Item = u64> {
-    let watches = &program.duties[pending.duty].watches;
+    let watches = &program.future_operators[pending.operator].watches;
     let of_watch = |watch: &Watch| {
         key(seed, watch.predicate, watch.captures.iter().map(|&at| pending.values[at]))
     };
     let watched = watches.as_deref().unwrap_or_default().iter().map(of_watch);
-    watched.chain(watches.is_none().then_some(RESTLESS))
+    watched.chain(watches.is_none().then_some(ANY_POINT))
 }
 
 #[inline]

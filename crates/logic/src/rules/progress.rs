@@ -3,80 +3,15 @@
 //! The remainder is a conjunction of clauses, and a clause is a set of alternatives, one of which
 //! must be met. As sets they cannot grow without end, and each can be put to sleep on its own.
 
-use std::mem::take;
-
 use smallvec::SmallVec;
 
+use super::clause::{Clause, Pending};
 use super::obligations::Obligations;
-use crate::cause::Note;
 use crate::engine::{Engine, Results};
 use crate::error::Fault;
-use crate::heap::{Word, weight};
 use crate::limits;
 use crate::plan::{Each, Goal, Program, Shape};
 use crate::term::UNNAMED;
-
-/// An instance of a duty.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Pending {
-    pub duty: usize,
-    /// The times between which it counts. `from` is zero once it has passed.
-    pub from: u64,
-    pub until: u64,
-    pub values: SmallVec<[Word; 2]>,
-}
-
-/// With no alternative left, a clause is a violation.
-#[derive(Clone, Default)]
-pub(super) struct Clause {
-    /// Sorted.
-    pub alternatives: SmallVec<[Pending; 1]>,
-    pub note: Note,
-    /// The variables that it is about, by their place in the program's texts.
-    pub values: SmallVec<[(usize, Word); 2]>,
-}
-
-impl Clause {
-    #[inline]
-    pub fn of(pending: Pending) -> Self {
-        Self { alternatives: [pending].into(), ..Self::default() }
-    }
-
-    #[inline]
-    pub fn is_violation(&self) -> bool {
-        self.alternatives.is_empty()
-    }
-
-    #[inline]
-    pub fn bytes(&self) -> usize {
-        // Each alternative is also in the index of watches and perhaps in that of deadlines.
-        let alternatives = self.alternatives.iter().map(|pending| 128 + weight(&pending.values));
-        let values = self.values.iter().map(|&(_, word)| 8 + weight(&[word]));
-        size_of::<Self>() + weight(&self.note.seen) + alternatives.chain(values).sum::<usize>()
-    }
-
-    /// Takes on the reasons of a clause that this one stems from.
-    #[inline]
-    fn inherit(&mut self, note: &Note, values: impl Iterator<Item = (usize, Word)>) {
-        let (own_note, own_values) = (take(&mut self.note), take(&mut self.values));
-        self.note.merge(note);
-        self.note.merge(&own_note);
-        values.for_each(|value| self.values.push(value));
-        for &(name, word) in &own_values {
-            if self.values.iter().all(|&(known, _)| known != name) {
-                self.values.push((name, word));
-            }
-        }
-    }
-
-    /// Becomes the clause that is met if either is.
-    fn join(&mut self, earlier: &Self) {
-        self.alternatives.extend(earlier.alternatives.iter().cloned());
-        self.alternatives.sort();
-        self.alternatives.dedup();
-        self.inherit(&earlier.note, earlier.values.iter().copied());
-    }
-}
 
 /// Works out remainders at one time point. It changes nothing that lasts.
 ///
@@ -85,8 +20,8 @@ pub(super) struct Progress<'a> {
     pub program: &'a Program,
     pub engine: &'a mut Engine,
     pub obligations: &'a Obligations,
-    /// What the time point's events stir among the obligations.
-    pub stirred: &'a [u64],
+    /// The keys of the time point's events, by which obligations wait for them.
+    pub event_keys: &'a [u64],
     pub point: u64,
     pub time: u64,
     /// The most violations to find with one query.
@@ -95,7 +30,7 @@ pub(super) struct Progress<'a> {
     pub spare: &'a mut Vec<Answer>,
 }
 
-/// The results of a query and their order, kept for the sake of their memory.
+/// The results of a query and their order, used again to save allocating them.
 pub(super) type Answer = Box<(Results, Vec<usize>)>;
 
 impl Progress<'_> {
@@ -105,7 +40,7 @@ impl Progress<'_> {
         let start = self.remains.len();
         self.any(&clause.alternatives, Self::resume);
         for new in &mut self.remains[start..] {
-            new.inherit(&clause.note, clause.values.iter().copied());
+            new.inherit(&clause.explanation, clause.values.iter().copied());
         }
     }
 
@@ -115,21 +50,24 @@ impl Progress<'_> {
             Goal::All(parts) => parts.iter().for_each(|part| self.goal(part)),
             Goal::Any(parts) => self.any(parts, Self::goal),
             Goal::Each(each) => self.each(each),
-            Goal::Duty(number) => self.begin(*number),
+            Goal::FutureOperator(number) => self.begin(*number),
         }
     }
 
     fn begin(&mut self, number: usize) {
-        let duty = &self.program.duties[number];
+        let operator = &self.program.future_operators[number];
         let mut pending = Pending {
-            duty: number,
-            from: if duty.interval.low == 0 { 0 } else { self.time + duty.interval.low },
-            until: self.time.saturating_add(duty.interval.high),
+            operator: number,
+            from: if operator.interval.low == 0 { 0 } else { self.time + operator.interval.low },
+            until: self.time.saturating_add(operator.interval.high),
             values: SmallVec::new(),
         };
-        duty.captured.iter().for_each(|&slot| pending.values.push(self.engine.scratch.slots[slot]));
-        if matches!(duty.shape, Shape::Next(_))
-            || self.obligations.sleeps_through(self.program, &pending, self.stirred)
+        operator
+            .captured
+            .iter()
+            .for_each(|&slot| pending.values.push(self.engine.scratch.slots[slot]));
+        if matches!(operator.shape, Shape::Next(_))
+            || self.obligations.is_unaffected(self.program, &pending, self.event_keys)
         {
             self.remains.push(Clause::of(pending));
         } else {
@@ -139,32 +77,34 @@ impl Progress<'_> {
 
     /// An instance whose time has run out never gets here.
     fn resume(&mut self, pending: &Pending) {
-        let duty = &self.program.duties[pending.duty];
-        for (&slot, &word) in duty.captured.iter().zip(&pending.values) {
+        let operator = &self.program.future_operators[pending.operator];
+        for (&slot, &word) in operator.captured.iter().zip(&pending.values) {
             self.engine.scratch.slots[slot] = word;
         }
         let (counts, now) = (self.time >= pending.from, self.remains.len());
-        let (Shape::Next(right) | Shape::Until { right, .. }) = &duty.shape;
+        let (Shape::Next(right) | Shape::Until { right, .. }) = &operator.shape;
         if counts {
             self.goal(right)
         } else {
-            self.constant(!duty.strong)
+            self.constant(!operator.strong)
         }
-        let Shape::Until { left, .. } = &duty.shape else { return };
+        let Shape::Until { left, .. } = &operator.shape else { return };
         let of_left = self.remains.len();
-        if duty.strong && of_left == now {
+        if operator.strong && of_left == now {
             return;
         }
         self.goal(left);
         let again = self.remains.len();
         let from = if counts { 0 } else { pending.from };
         self.remains.push(Clause::of(Pending { from, ..pending.clone() }));
-        if !duty.strong {
+        if !operator.strong {
             return self.either(of_left, again);
         }
         if again == of_left {
             // That the awaited event is not here yet explains nothing until `left` fails.
-            self.remains[now..of_left].iter_mut().for_each(|clause| clause.note.missing.clear());
+            self.remains[now..of_left]
+                .iter_mut()
+                .for_each(|clause| clause.explanation.missing.clear());
         }
         self.either(now, of_left);
     }
@@ -184,10 +124,12 @@ impl Progress<'_> {
             bindings.clone().for_each(|(&(slot, _), &word)| this.engine.scratch.slots[slot] = word);
             let start = this.remains.len();
             this.goal(&each.body);
-            let Some(note) = results.notes.get(at) else { return };
+            let Some(explanation) = results.explanations.get(at) else { return };
             let values = bindings.map(|(&(_, name), &word)| (name, word));
             let named = values.filter(|&(name, _)| !this.program.texts[name].starts_with(UNNAMED));
-            this.remains[start..].iter_mut().for_each(|new| new.inherit(note, named.clone()));
+            this.remains[start..]
+                .iter_mut()
+                .for_each(|new| new.inherit(explanation, named.clone()));
         };
         if each.every {
             order.iter().for_each(|at| body(self, at));

@@ -1,10 +1,11 @@
 //! Events, defined and computed predicates, and comparisons.
 
+use super::keywords::is_keyword;
 use super::lexer::Class;
+use super::parser::{Dialect, Parser};
 use super::terms::Typed;
-use super::{Dialect, Parser};
 use crate::builtin;
-use crate::error::{Error, Place};
+use crate::error::{Error, Position};
 use crate::formula::{Formula, Kind};
 use crate::term::{Syntax, TESTS, Term, Test, UNNAMED, Var};
 use crate::value::{Type, Value};
@@ -14,12 +15,12 @@ const ARITHMETIC: [&str; 5] = ["+", "-", "*", "/", "MOD"];
 
 /// Variables that stand in for arguments of one atom, and the equations that define them.
 #[derive(Default)]
-struct StandIns {
+struct Substitutes {
     vars: Vec<Var>,
     equations: Vec<Formula>,
 }
 
-impl StandIns {
+impl Substitutes {
     fn close(self, atom: Formula) -> Formula {
         Formula::and([atom].into_iter().chain(self.equations)).exists(&self.vars)
     }
@@ -35,7 +36,7 @@ impl Parser<'_> {
         let mut length = usize::from(self.class() == Class::Word);
         match self.class() {
             Class::Number | Class::Text | Class::Regex => return true,
-            Class::Word if super::operators::is_keyword(self.peek(0)) => return false,
+            Class::Word if is_keyword(self.peek(0)) => return false,
             _ if self.peek(0) == "-" => return true,
             _ => {}
         }
@@ -90,7 +91,7 @@ impl Parser<'_> {
         Ok(if operator == "!=" { formula.not() } else { formula })
     }
 
-    fn matches(&mut self, text: Typed, pattern: Typed, place: &Place) -> Result<Formula, Error> {
+    fn matches(&mut self, text: Typed, pattern: Typed, place: &Position) -> Result<Formula, Error> {
         self.require(&text, Type::Text, "MATCHES", place)?;
         self.require(&pattern, Type::Regex, "MATCHES", place)?;
         let capture = |p: &mut Self| if p.eat(UNNAMED) { Ok(None) } else { p.term().map(Some) };
@@ -146,7 +147,7 @@ impl Parser<'_> {
     }
 
     /// The types of the arguments that `name` takes.
-    fn parameters(&mut self, name: &str, place: &Place) -> Result<Vec<Var>, Error> {
+    fn parameters(&mut self, name: &str, place: &Position) -> Result<Vec<Var>, Error> {
         if let Some(definition) = self.definitions.iter().rfind(|d| d.name == name) {
             return Ok(definition.parameters.clone());
         }
@@ -154,7 +155,7 @@ impl Parser<'_> {
             (Some(n), _) => self.signature.predicates()[n].columns.iter().map(|c| c.kind).collect(),
             (None, Some((_, _, kinds))) => kinds.to_vec(),
             (None, None) if name == "tpts" => vec![Type::Int; 2],
-            (None, None) if super::operators::is_keyword(&name.to_uppercase()) => {
+            (None, None) if is_keyword(&name.to_uppercase()) => {
                 return Err(place.error(format!("write {name} in capitals")));
             }
             (None, None) => return Err(place.error(self.signature.unknown(name.as_bytes()))),
@@ -162,7 +163,12 @@ impl Parser<'_> {
         Ok(kinds.into_iter().map(|kind| self.typed(kind)).collect())
     }
 
-    fn apply(&mut self, name: &str, mut args: Vec<Typed>, place: &Place) -> Result<Formula, Error> {
+    fn apply(
+        &mut self,
+        name: &str,
+        mut args: Vec<Typed>,
+        place: &Position,
+    ) -> Result<Formula, Error> {
         let parameters = self.parameters(name, place)?;
         let defined = self.definitions.iter().rfind(|d| d.name == name).map(|d| d.body.clone());
         let declared = self.signature.find(name).filter(|_| defined.is_none());
@@ -190,18 +196,29 @@ impl Parser<'_> {
     }
 
     /// The body of a `LET`, with a distinct variable in place of each parameter.
-    fn instance(&mut self, body: &Formula, from: &[Var], args: Vec<Typed>, at: &Place) -> Formula {
-        let mut stand_ins = StandIns::default();
+    fn instance(
+        &mut self,
+        body: &Formula,
+        from: &[Var],
+        args: Vec<Typed>,
+        at: &Position,
+    ) -> Formula {
+        let mut substitutes = Substitutes::default();
         let mut to = Vec::new();
         for arg in args {
             let var = arg.term.as_var().filter(|var| !to.contains(var));
-            to.push(var.unwrap_or_else(|| self.stand_in(arg, &mut stand_ins, at)));
+            to.push(var.unwrap_or_else(|| self.substitute(arg, &mut substitutes, at)));
         }
         let new = |var| from.iter().position(|&parameter| parameter == var).map_or(var, |n| to[n]);
-        stand_ins.close(body.rename(&new))
+        substitutes.close(body.rename(&new))
     }
 
-    fn computed(&mut self, test: Test, args: Vec<Typed>, place: &Place) -> Result<Formula, Error> {
+    fn computed(
+        &mut self,
+        test: Test,
+        args: Vec<Typed>,
+        place: &Position,
+    ) -> Result<Formula, Error> {
         if let Some(Term::Const(Value::Text(pattern) | Value::Regex(pattern))) =
             args.get(1).map(|arg| &arg.term)
         {
@@ -216,6 +233,8 @@ impl Parser<'_> {
             };
             checked.map_err(|fault| place.error(fault.to_string()))?;
         }
+        let in_seconds = test == Test::Time && self.dialect == Dialect::MonPoly;
+        let test = if in_seconds { Test::Seconds } else { test };
         Ok(self.with_plain(args, place, |args| Kind::Test(test, args)))
     }
 
@@ -223,23 +242,23 @@ impl Parser<'_> {
     fn with_plain(
         &mut self,
         args: Vec<Typed>,
-        place: &Place,
+        place: &Position,
         atom: impl FnOnce(Vec<Term>) -> Kind,
     ) -> Formula {
-        let mut stand_ins = StandIns::default();
+        let mut substitutes = Substitutes::default();
         let plain = args.into_iter().map(|arg| match arg.term {
-            Term::Apply(..) => Term::Var(self.stand_in(arg, &mut stand_ins, place)),
+            Term::Apply(..) => Term::Var(self.substitute(arg, &mut substitutes, place)),
             term => term,
         });
         let atom = Formula::new(atom(plain.collect()), place);
-        stand_ins.close(atom)
+        substitutes.close(atom)
     }
 
-    fn stand_in(&mut self, arg: Typed, stand_ins: &mut StandIns, place: &Place) -> Var {
+    fn substitute(&mut self, arg: Typed, substitutes: &mut Substitutes, place: &Position) -> Var {
         let var = self.variables.alike(UNNAMED, arg.kind);
         let equation = Kind::Test(Test::Equal, vec![Term::Var(var), arg.term]);
-        stand_ins.vars.push(var);
-        stand_ins.equations.push(Formula::new(equation, place));
+        substitutes.vars.push(var);
+        substitutes.equations.push(Formula::new(equation, place));
         var
     }
 }

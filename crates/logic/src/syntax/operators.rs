@@ -2,93 +2,45 @@
 
 use std::mem::replace;
 
+use skep_text::units;
+
+use super::keywords::{Infix, Prefix, infix, is_keyword, prefix};
 use super::lexer::Class;
-use super::{Definition, Parser, Scope};
+use super::parser::{Definition, Parser, Scope};
 use crate::error::Error;
-use crate::formula::Direction::{Future, Past};
-use crate::formula::{Aggregate, Direction, Formula, Kind};
+use crate::formula::Direction::Future;
+use crate::formula::{Aggregate, Formula, Kind};
 use crate::limits;
 use crate::term::{Interval, REDUCERS, Reducer};
-use crate::value::Type;
-
-#[derive(Clone, Copy)]
-enum Infix {
-    Span(Direction),
-    WeakUntil,
-    Equivalent,
-    Implies,
-    Or,
-    And,
-}
-
-#[derive(Clone, Copy)]
-enum Prefix {
-    Not,
-    Shift(Direction),
-    Sometime(Direction),
-    Always(Direction),
-}
-
-/// MonPoly's prefix operators take in all but `SINCE` and `UNTIL`.
-const LOOSE: u8 = 2;
-/// `NOT` and the letters of LTL take in no infix operator.
-const TIGHT: u8 = 8;
-
-/// An operator, its level, and the lowest level that its right operand may hold.
-fn infix(word: &str) -> Option<(Infix, u8, u8)> {
-    Some(match word {
-        "SINCE" => (Infix::Span(Past), 1, 1),
-        "UNTIL" => (Infix::Span(Future), 1, 1),
-        "EQUIV" | "<->" => (Infix::Equivalent, 3, 4),
-        "IMPLIES" | "->" => (Infix::Implies, 4, 4),
-        "OR" | "or" | "||" | "|" => (Infix::Or, 5, 6),
-        "AND" | "and" | "&&" | "&" => (Infix::And, 6, 7),
-        "U" => (Infix::Span(Future), 7, 7),
-        "W" => (Infix::WeakUntil, 7, 7),
-        _ => return None,
-    })
-}
-
-fn prefix(word: &str) -> Option<(Prefix, u8)> {
-    Some(match word {
-        "NOT" | "not" | "!" => (Prefix::Not, TIGHT),
-        "PREV" | "PREVIOUS" => (Prefix::Shift(Past), LOOSE),
-        "NEXT" => (Prefix::Shift(Future), LOOSE),
-        "ONCE" => (Prefix::Sometime(Past), LOOSE),
-        "EVENTUALLY" | "SOMETIMES" => (Prefix::Sometime(Future), LOOSE),
-        "HISTORICALLY" | "PAST_ALWAYS" => (Prefix::Always(Past), LOOSE),
-        "ALWAYS" => (Prefix::Always(Future), LOOSE),
-        "X" => (Prefix::Shift(Future), TIGHT),
-        "F" => (Prefix::Sometime(Future), TIGHT),
-        "G" => (Prefix::Always(Future), TIGHT),
-        _ => return None,
-    })
-}
-
-/// Whether MonPoly reserves the word. Those of LTL, such as `F` and `not`, remain valid names.
-pub(super) fn is_keyword(word: &str) -> bool {
-    let operator = infix(word).is_some() || prefix(word).is_some();
-    let other = ["LET", "IN", "EXISTS", "FORALL", "TRUE", "FALSE", "MATCHES", "SUBSTRING", "MOD"];
-    operator && word.len() > 1 && word.starts_with(char::is_uppercase) || other.contains(&word)
-}
+use crate::value::{Type, decimal};
 
 impl Parser<'_> {
     /// Reads a formula whose infix operators are all of level `lowest` or above.
     pub(super) fn formula(&mut self, lowest: u8) -> Result<Formula, Error> {
         self.nested(|parser| {
             let start = parser.mentions.len();
-            let mut left = parser.operand()?;
-            loop {
-                left = parser.within_limits(left)?;
-                match infix(parser.peek(0)) {
-                    Some((operator, level, inner)) if level >= lowest => {
-                        parser.at += 1;
-                        left = parser.infixed(left, operator, inner, start)?;
-                    }
-                    _ => return Ok(left),
-                }
-            }
+            let first = parser.operand()?;
+            parser.continued(first, lowest, start)
         })
+    }
+
+    /// Reads the operators that follow `left`, whose variables are mentioned from `start` on.
+    pub(super) fn continued(
+        &mut self,
+        mut left: Formula,
+        lowest: u8,
+        start: usize,
+    ) -> Result<Formula, Error> {
+        loop {
+            left = self.within_limits(left)?;
+            match infix(self.peek(0)) {
+                Some((operator, level, inner)) if level >= lowest => {
+                    self.at += 1;
+                    left = self.infixed(left, operator, inner, start)?;
+                }
+                _ => return Ok(left),
+            }
+        }
     }
 
     fn infixed(
@@ -171,32 +123,6 @@ impl Parser<'_> {
             || self.peek(1) == "(" && (self.peek(2) == ")" || !bracketed_formula)
     }
 
-    /// `EXISTS x, y. f`, or `exists x:p. f` where `x` ranges over the `p` events of the moment.
-    fn quantifier(&mut self) -> Result<Formula, Error> {
-        let universal = self.peek(0).eq_ignore_ascii_case("forall");
-        let level = if is_keyword(self.peek(0)) { LOOSE } else { 0 };
-        self.at += 1;
-        let vars = match self.peek(0) {
-            "(" => self.bracketed(Self::new_variable)?,
-            _ => self.list(Self::new_variable)?,
-        };
-        let outer = self.scope.bound.len();
-        self.scope.bound.extend(&vars);
-        let ranged = self.eat(":");
-        let range = if ranged { self.range(&vars)? } else { Formula::constant(true) };
-        let body = if ranged && !universal && self.peek(0) != "." {
-            Formula::constant(true)
-        } else {
-            self.expect(".")?;
-            self.formula(level)?
-        };
-        self.scope.bound.truncate(outer);
-        Ok(match universal {
-            true => Formula::and([range, body.not()]).exists(&vars).not(),
-            false => Formula::and([range, body]).exists(&vars),
-        })
-    }
-
     fn definition(&mut self) -> Result<Formula, Error> {
         let place = self.place();
         self.at += 1;
@@ -263,7 +189,7 @@ impl Parser<'_> {
         self.at += 1;
         let low = self.duration()? + u64::from(open);
         self.expect(",")?;
-        let bound = if self.eat("*") { None } else { Some(self.duration()?) };
+        let bound = if self.eat("*") || self.eat("inf") { None } else { Some(self.duration()?) };
         let open = self.eat(")");
         if !open {
             self.expect("]")?;
@@ -274,23 +200,22 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn duration(&mut self) -> Result<u64, Error> {
-        let text = self.peek(0);
-        let digits = text.trim_end_matches(char::is_alphabetic);
-        let second = self.dialect.tick() as u64;
-        let unit = match &text[digits.len()..] {
-            "ms" if second == 1000 => Some(1),
-            "" | "s" => Some(second),
-            "m" => Some(60 * second),
-            "h" => Some(3600 * second),
-            "d" => Some(86_400 * second),
-            _ => None,
-        };
-        let ticks = digits.parse::<u64>().ok().zip(unit).and_then(|(n, unit)| n.checked_mul(unit));
-        let ticks = ticks.filter(|&ticks| ticks <= limits::TIME);
-        let ticks =
-            ticks.ok_or_else(|| self.unexpected("a length of time such as 30s, 5m or 2h"))?;
+    /// A length of time, in milliseconds.
+    fn duration(&mut self) -> Result<u64, Error> {
+        let length = milliseconds(self.peek(0)).filter(|_| self.class() == Class::Number);
+        let length =
+            length.ok_or_else(|| self.unexpected("a length of time such as 250ms, 1.5s or 2h"))?;
         self.at += 1;
-        Ok(ticks)
+        Ok(length)
     }
+}
+
+/// Reads a length of time that is a whole number of milliseconds.
+pub(crate) fn milliseconds(text: &str) -> Option<u64> {
+    // A log may count in its own unit, so a bare number can be far more than any real duration.
+    if let Some(seconds) = decimal(text.as_bytes()) {
+        return seconds.checked_mul(1000).filter(|&all| all <= limits::TIME);
+    }
+    let length = units::duration(text).ok()?;
+    length.subsec_nanos().is_multiple_of(1_000_000).then_some(length.as_millis() as u64)
 }

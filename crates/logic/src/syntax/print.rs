@@ -1,6 +1,6 @@
 //! Formulas as text, for messages.
 
-use super::Dialect;
+use super::parser::Dialect;
 use crate::formula::{Direction, Formula, Kind};
 use crate::signature::Signature;
 use crate::term::{
@@ -78,6 +78,7 @@ impl Printer<'_> {
             Test::AtMost => " <= ",
             Test::Substring => " SUBSTRING ",
             Test::Matches(Syntax::Ocaml, _) => " MATCHES ",
+            Test::Seconds => return self.call("ts", args),
             _ => return self.call(TESTS.iter().find(|t| t.1 == *test).map_or("", |t| t.0), args),
         };
         list(&args[..2], symbol, |arg| self.term(arg))
@@ -110,17 +111,21 @@ impl Printer<'_> {
     }
 
     fn interval(&self, interval: Interval) -> String {
-        let bound = |ticks: u64| match self.dialect {
-            Dialect::Rule if !ticks.is_multiple_of(1000) => format!("{ticks}ms"),
-            Dialect::Rule if ticks > 0 => format!("{}s", ticks / 1000),
-            _ => ticks.to_string(),
+        let bound = |milliseconds: u64| match self.dialect {
+            _ if !milliseconds.is_multiple_of(1000) => format!("{milliseconds}ms"),
+            Dialect::Rule if milliseconds > 0 => format!("{}s", milliseconds / 1000),
+            _ => (milliseconds / 1000).to_string(),
+        };
+        // An open end is kept as the millisecond next to it.
+        let low = match interval.low % 1000 {
+            1 => format!("({}", bound(interval.low - 1)),
+            _ => format!("[{}", bound(interval.low)),
         };
         match interval {
             Interval::ALL => String::new(),
-            _ if interval.is_bounded() => {
-                format!("[{},{}]", bound(interval.low), bound(interval.high))
-            }
-            _ => format!("[{},*)", bound(interval.low)),
+            _ if !interval.is_bounded() => format!("{low},*)"),
+            _ if interval.high % 1000 == 999 => format!("{low},{})", bound(interval.high + 1)),
+            _ => format!("{low},{}]", bound(interval.high)),
         }
     }
 }

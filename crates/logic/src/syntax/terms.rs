@@ -1,8 +1,8 @@
 //! Constants, variables, arithmetic and conversions.
 
-use super::Parser;
 use super::lexer::Class;
-use crate::error::{Error, Place};
+use super::parser::Parser;
+use crate::error::{Error, Position};
 use crate::term::{FUNCTIONS, Function, Term, UNNAMED, Var};
 use crate::value::{Type, Value};
 
@@ -12,11 +12,21 @@ pub(super) struct Typed {
     pub kind: Var,
 }
 
+const SUMS: [(&str, Function); 2] = [("+", Function::Add), ("-", Function::Subtract)];
+const PRODUCTS: [(&str, Function); 2] = [("*", Function::Multiply), ("/", Function::Divide)];
+
 type Read<'a> = fn(&mut Parser<'a>) -> Result<Typed, Error>;
 
 impl<'a> Parser<'a> {
     pub(super) fn term(&mut self) -> Result<Typed, Error> {
-        self.chain(&[("+", Function::Add), ("-", Function::Subtract)], Self::product)
+        let outer = self.depth;
+        let mut left = self.product()?;
+        while let Some((symbol, function)) = SUMS.into_iter().find(|(text, _)| self.eat(text)) {
+            self.descend()?;
+            left = self.arithmetic(symbol, function, left, Self::product)?;
+        }
+        self.depth = outer;
+        Ok(left)
     }
 
     pub(super) fn require(
@@ -24,25 +34,40 @@ impl<'a> Parser<'a> {
         typed: &Typed,
         kind: Type,
         context: &str,
-        place: &Place,
+        place: &Position,
     ) -> Result<(), Error> {
         let wanted = self.typed(kind);
         self.unify(typed.kind, wanted, context, place)
     }
 
+    /// MonPoly gives `MOD` as little as it can on its left and all it can on its right, while
+    /// VeriMon treats it like `*`. A term on which they differ is refused.
     fn product(&mut self) -> Result<Typed, Error> {
-        self.chain(&[("*", Function::Multiply), ("/", Function::Divide)], Self::factor)
-    }
-
-    fn chain(&mut self, operators: &[(&str, Function)], next: Read<'a>) -> Result<Typed, Error> {
-        let outer = self.depth;
-        let mut left = next(self)?;
-        while let Some(&(symbol, function)) = operators.iter().find(|(text, _)| self.eat(text)) {
+        let (outer, mut left) = (self.depth, self.remainder()?);
+        while let Some((symbol, function)) = PRODUCTS.into_iter().find(|(text, _)| self.eat(text)) {
             self.descend()?;
-            left = self.arithmetic(symbol, function, left, next)?;
+            left = self.arithmetic(symbol, function, left, Self::primary)?;
+            self.refuse_if_next(&["MOD"])?;
         }
         self.depth = outer;
         Ok(left)
+    }
+
+    /// A primary term, or one `MOD` another.
+    fn remainder(&mut self) -> Result<Typed, Error> {
+        let left = self.primary()?;
+        if !self.eat("MOD") {
+            return Ok(left);
+        }
+        self.require(&left, Type::Int, "MOD", &self.place())?;
+        let remainder = self.arithmetic("MOD", Function::Modulo, left, Self::primary)?;
+        self.refuse_if_next(&["+", "-", "*", "/", "MOD"]).map(|()| remainder)
+    }
+
+    fn refuse_if_next(&self, symbols: &[&str]) -> Result<(), Error> {
+        let advice = "monitors differ on how tightly MOD binds here; \
+                      add brackets, as in (a MOD b) + c or (a * b) MOD c";
+        if symbols.contains(&self.peek(0)) { Err(self.place().error(advice)) } else { Ok(()) }
     }
 
     fn arithmetic(
@@ -57,16 +82,6 @@ impl<'a> Parser<'a> {
         self.unify(right.kind, left.kind, &format!("`{symbol}`"), &place)?;
         self.numbers.push((left.kind, place));
         Ok(Typed { term: Term::Apply(function, vec![left.term, right.term]), kind: left.kind })
-    }
-
-    /// As in MonPoly, `MOD` takes as little as it can on its left, and all it can on its right.
-    fn factor(&mut self) -> Result<Typed, Error> {
-        let left = self.primary()?;
-        if !self.eat("MOD") {
-            return Ok(left);
-        }
-        self.require(&left, Type::Int, "MOD", &self.place())?;
-        self.arithmetic("MOD", Function::Modulo, left, Self::term)
     }
 
     fn primary(&mut self) -> Result<Typed, Error> {
@@ -97,7 +112,7 @@ impl<'a> Parser<'a> {
             }
             _ if text == "(" => return self.in_brackets(),
             _ if self.eat("-") => {
-                let Typed { term, kind } = self.nested(Self::factor)?;
+                let Typed { term, kind } = self.nested(Self::primary)?;
                 self.numbers.push((kind, place));
                 return Ok(Typed { term: Term::Apply(Function::Negate, vec![term]), kind });
             }

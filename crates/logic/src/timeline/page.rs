@@ -1,64 +1,65 @@
-//! The timeline as one HTML file. It has no script: choosing a violation is following a link.
+//! The timeline as one HTML file.
 
 use std::collections::HashMap;
 use std::fmt::{Display, Formatter, Result};
 
-use super::{Row, Timeline};
-use crate::cause::{Cause, Event, Finding};
-use crate::error::printable;
-use crate::rules::Verdict;
+use skep_text::terminal;
+
+use super::chart::Chart;
+use super::html::{class, counted, date, text, time};
+use super::record::{Row, Timeline};
+use crate::event::Event;
+use crate::finding::{Cause, Deadline, Finding, Reason};
 use crate::signature::Source;
 
-/// The chart's units: where the lanes start, how long they are, and how high each is.
-const LEFT: f64 = 110.0;
-const WIDTH: f64 = 880.0;
-const LANE: f64 = 22.0;
-
-impl Timeline {
-    pub fn html(&self, title: &str) -> String {
-        Page { timeline: self, title }.to_string()
-    }
+/// What the page says of the run as a whole.
+#[derive(Debug, Default)]
+pub struct Heading {
+    pub title: String,
+    /// Whether the findings are matches of a plain formula, and not violations.
+    pub are_matches: bool,
+    /// Each reason why the findings may not be all, as a sentence.
+    pub warnings: Vec<String>,
+    /// For each rule, the violations that were not told since they repeat one that was.
+    pub repeats: Vec<u64>,
+    /// Lines that their mapping makes no event of.
+    pub other_lines: u64,
 }
 
 struct Page<'a> {
     timeline: &'a Timeline,
-    title: &'a str,
+    heading: &'a Heading,
+    noun: &'static str,
 }
 
-fn text(plain: impl Display) -> String {
-    html_escape::encode_quoted_attribute(&printable(&plain.to_string())).into()
-}
-
-fn class(verdict: Verdict) -> &'static str {
-    if verdict == Verdict::Unknown { "unknown" } else { verdict.name() }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+impl Timeline {
+    pub fn html(&self, heading: &Heading) -> String {
+        let noun = if heading.are_matches { "match" } else { "violation" };
+        Page { timeline: self, heading, noun }.to_string()
+    }
 }
 
 impl Display for Page<'_> {
     fn fmt(&self, f: &mut Formatter) -> Result {
-        let Timeline { points, events, found, findings, verdicts, .. } = self.timeline;
-        let title = text(self.title);
+        let title = text(&self.heading.title);
         write!(f, include_str!("head.html"), title = title, style = include_str!("style.css"))?;
         write!(f, "<style>")?;
-        for n in 0..findings.len() {
+        for n in 0..self.timeline.findings.len() {
             write!(
                 f,
-                ":has(#v{n}:target) .of{n}{{--chosen:var(--bad);--wash:var(--bad-wash);--shown:1}}"
+                "body:has(#v{n}:target) .of{n}{{--chosen:var(--bad);--wash:var(--bad-wash);--shown:1}}"
             )?;
         }
-        write!(f, "</style></head><body><header><h1>{title}</h1><p id=summary>")?;
-        let totals = [(*found, "violation"), (*events, "event"), (*points, "time point")];
-        let [found, events, points] = totals.map(|(count, noun)| counted(count, noun));
-        write!(f, "<strong>{found}</strong> in {events} at {points}.")?;
-        if let Some(&(_, verdict)) = verdicts.last() {
-            write!(f, " Verdict: <b class='verdict {}'>{verdict}</b>", class(verdict))?;
-        }
-        write!(f, "</p></header>")?;
-        self.chart(f)?;
-        write!(f, "<main><section><h2>Violations</h2>")?;
+        write!(f, "</style></head><body><header><h1>{title}</h1>")?;
+        self.summary(f)?;
+        let (plural, capital) = match self.heading.are_matches {
+            true => ("matches", "Matches"),
+            false => ("violations", "Violations"),
+        };
+        write!(f, "</header>{}<main><section>", Chart::new(self.timeline, plural))?;
+        self.notices(f)?;
+        self.rules(f)?;
+        write!(f, "</section><section><h2>{capital}</h2>")?;
         self.findings(f)?;
         write!(f, "</section><section><h2>Time points</h2>")?;
         self.rows(f)?;
@@ -67,112 +68,116 @@ impl Display for Page<'_> {
 }
 
 impl Page<'_> {
-    /// Where a time point starts in the chart. Half a point on is its middle.
-    fn x(&self, point: f64) -> f64 {
-        LEFT + WIDTH * (point / self.timeline.points.max(1) as f64).min(1.0)
+    fn summary(&self, f: &mut Formatter) -> Result {
+        let Timeline { points, events, found, verdicts, span, .. } = self.timeline;
+        let found = counted(found.iter().sum(), self.noun);
+        let least = if self.heading.warnings.is_empty() { "" } else { "Incomplete: " };
+        let [events, points] =
+            [(events, "event"), (points, "time point")].map(|(&n, noun)| counted(n, noun));
+        write!(f, "<p id=summary><strong>{least}{found}</strong> in {events} at {points}")?;
+        if let Some((first, latest)) = span.filter(|&(first, _)| date(first).is_some()) {
+            write!(f, ", from {} to {} UTC", time(first), time(latest))?;
+        }
+        write!(f, ".")?;
+        if self.heading.other_lines > 0 {
+            write!(f, " {} had no event.", counted(self.heading.other_lines, "other line"))?;
+        }
+        if let Some(&(.., verdict)) = verdicts.last() {
+            write!(f, " Verdict: <b class='verdict {}'>{verdict}</b>", class(verdict))?;
+        }
+        write!(f, "</p>")?;
+        self.heading.warnings.iter().try_for_each(|w| write!(f, "<p class=warning>{}</p>", text(w)))
     }
 
-    fn chart(&self, f: &mut Formatter) -> Result {
-        let Timeline { lanes, scale, verdicts, points, .. } = self.timeline;
-        let y = |lane: usize| LANE * (lane as f64 + 1.5);
-        let bottom = y(lanes.len() + usize::from(!verdicts.is_empty()));
-        write!(f, "<svg viewBox='0 0 1000 {}' role=group aria-label=Timeline>", bottom + 8.0)?;
-        let label = |f: &mut Formatter, y: f64, name: &str| {
-            write!(f, "<text class=lane x={} y={y}>{}</text>", LEFT - 8.0, text(name))?;
-            write!(f, "<path class=rule d='M{LEFT} {y}h{WIDTH}'/>")
-        };
-        label(f, LANE / 2.0, "violations")?;
-        for (lane, (name, counts)) in lanes.values().enumerate() {
-            label(f, y(lane), name)?;
-            let most = counts.iter().copied().max().unwrap_or(1) as f64;
-            for (column, &count) in (0u64..).zip(counts).filter(|(_, count)| **count > 0) {
-                let [from, to] =
-                    [column, column + 1].map(|column| self.x((column << scale) as f64));
-                let (width, height) =
-                    ((0.8 * (to - from)).min(10.0), 4.0 + 10.0 * count as f64 / most);
-                let (x, y) = ((from + to - width) / 2.0, y(lane) - height / 2.0);
-                write!(
-                    f,
-                    "<rect class=events x={x:.1} y={y:.1} width={width:.1} height={height:.1} />"
-                )?;
-            }
+    fn notices(&self, f: &mut Formatter) -> Result {
+        let Timeline { notices, more_notices, .. } = self.timeline;
+        if notices.is_empty() {
+            return Ok(());
         }
-        let ends = verdicts.iter().skip(1).map(|&(point, _)| point).chain([*points]);
-        for (&(start, verdict), end) in verdicts.iter().zip(ends) {
-            let (x, to, y) = (self.x(start as f64), self.x(end as f64), y(lanes.len()) - 5.0);
-            write!(
-                f,
-                "<rect class='{}' x={x:.1} y={y} width={:.1} height=10>",
-                class(verdict),
-                to - x
-            )?;
-            write!(f, "<title>{verdict} from time point {start}</title></rect>")?;
+        let open = if notices.len() <= 3 { " open" } else { "" };
+        let all = counted(notices.len() as u64 + more_notices, "notice");
+        write!(f, "<details id=notices{open}><summary>What was passed over: {all}</summary><ul>")?;
+        notices.iter().try_for_each(|notice| write!(f, "<li>{}", text(notice)))?;
+        if *more_notices > 0 {
+            write!(f, "<li><i>and {more_notices} more</i>")?;
         }
-        if !verdicts.is_empty() {
-            write!(f, "<text class=lane x={} y={}>verdict</text>", LEFT - 8.0, y(lanes.len()))?;
-        }
-        write!(f, "<text x={LEFT} y={bottom}>time point 0</text>")?;
+        write!(f, "</ul></details>")
+    }
+
+    fn rules(&self, f: &mut Formatter) -> Result {
+        let Timeline { rules, found, findings, .. } = self.timeline;
         write!(
             f,
-            "<text class=lane x={} y={bottom}>{}</text>",
-            LEFT + WIDTH,
-            points.saturating_sub(1)
+            "<h2>{}</h2><ol id=rules>",
+            if self.heading.are_matches { "Formula" } else { "Rules" }
         )?;
-
-        for (n, (rule, finding)) in self.timeline.findings.iter().enumerate() {
-            let (x, top) = (self.x(finding.point as f64 + 0.5), LANE / 2.0);
-            for Cause { point, event, .. } in &finding.causes {
-                let lane = lanes.values().position(|(name, _)| *name == event.name).unwrap_or(0);
-                let (from, y) = (self.x(*point as f64 + 0.5), y(lane));
-                write!(
-                    f,
-                    "<path class='arc of{n}' d='M{from:.1} {y}Q{from:.1} {top} {x:.1} {top}'/>"
-                )?;
+        for (number, rule) in rules.iter().enumerate() {
+            let own = || findings.iter().enumerate().filter(|(_, found)| found.0 == number);
+            let classes: String = own().map(|(n, _)| format!("of{n} ")).collect();
+            write!(f, "<li id=r{number} class='{classes}'><b>{}</b>", text(&rule.name))?;
+            if let Some(severity) = rule.severity {
+                write!(f, " <span class='severity {0}'>{0}</span>", severity.name())?;
             }
-            write!(f, "<a href=#v{n}><circle class='mark of{n}' cx={x:.1} cy={top} r=5>")?;
+            let count = counted(found[number], self.noun);
+            match own().next() {
+                Some((n, _)) => write!(f, " <a class=rule href=#v{n}>{count}</a>")?,
+                None => write!(f, " <i>{count}</i>")?,
+            }
+            if let Some(&repeats @ 1..) = self.heading.repeats.get(number) {
+                write!(f, " <i>and {}</i>", counted(repeats, "repeat"))?;
+            }
+            let source = terminal::lines(rule.text.trim());
             write!(
                 f,
-                "<title>{} at time point {}</title></circle></a>",
-                text(rule),
-                finding.point
+                "<p>{}</p><pre>{}</pre>",
+                text(&rule.meaning),
+                html_escape::encode_text(&source)
             )?;
         }
-        write!(f, "</svg>")
+        write!(f, "</ol>")
     }
 
     fn findings(&self, f: &mut Formatter) -> Result {
-        let Timeline { findings, found, .. } = self.timeline;
-        write!(f, "<ol>")?;
+        let Timeline { findings, found, rules, .. } = self.timeline;
+        write!(f, "<ol id=findings>")?;
         for (n, (rule, finding)) in findings.iter().enumerate() {
-            let Finding { point, time, values, causes, missing } = finding;
-            write!(f, "<li id=v{n} class=of{n}><a class=rule href=#v{n}>{}</a>", text(rule))?;
-            write!(f, " at @{time} (<a href=#p{point}>time point {point}</a>)<ul>")?;
-            for (name, value) in values {
-                write!(f, "<li><code>{} = {}</code>", text(name), text(value))?;
+            let (point, at) = (finding.point, time(finding.time.milliseconds));
+            write!(
+                f,
+                "<li id=v{n} class=of{n}><a class=rule href=#v{n}>{}</a>",
+                text(&rules[*rule].name)
+            )?;
+            match finding.deadline {
+                Some(Deadline::Missed) => write!(f, " missed its deadline at {at}")?,
+                Some(Deadline::AfterTheEnd) => write!(f, " was due at {at}")?,
+                None => write!(f, " at {at} (<a href=#p{point}>time point {point}</a>)")?,
             }
-            for Cause { point, time, event } in causes {
-                write!(f, "<li>because of <a href=#p{point}>{}</a> at @{time}", code(event, ""))?;
-            }
-            for absent in missing {
-                write!(f, "<li>without <code>{}</code>", text(absent))?;
-            }
+            write!(f, "<ul>")?;
+            finding.each_reason().try_for_each(|own| reason(f, &own))?;
             write!(f, "</ul>")?;
         }
-        match *found - findings.len() as u64 {
-            _ if *found == 0 => write!(f, "</ol><p>None.</p>"),
+        match found.iter().sum::<u64>() - findings.len() as u64 {
+            _ if findings.is_empty() && self.heading.warnings.is_empty() => {
+                write!(f, "</ol><p>None.</p>")
+            }
+            _ if findings.is_empty() => write!(f, "</ol><p>None in what was judged.</p>"),
             0 => write!(f, "</ol>"),
             more => write!(f, "</ol><p>And {more} more, which are not drawn.</p>"),
         }
     }
 
     fn rows(&self, f: &mut Formatter) -> Result {
-        let Timeline { rows, findings, verdicts, points, .. } = self.timeline;
+        let Timeline { rows, findings, verdicts, points, rules, .. } = self.timeline;
         let mut causes: HashMap<u64, Vec<(usize, &Event)>> = HashMap::new();
-        for (n, (_, finding)) in findings.iter().enumerate() {
-            finding
-                .causes
-                .iter()
-                .for_each(|c| causes.entry(c.point).or_default().push((n, &c.event)));
+        let mut found: HashMap<u64, Vec<(usize, usize)>> = HashMap::new();
+        for (n, (rule, Finding { causes: own, point, deadline, .. })) in findings.iter().enumerate()
+        {
+            own.iter()
+                .for_each(|cause| causes.entry(cause.point).or_default().push((n, &cause.event)));
+            // A deadline is no time point, so it is listed at the last event that led to it.
+            let point =
+                own.last().filter(|_| deadline.is_some()).map_or(*point, |cause| cause.point);
+            found.entry(point).or_default().push((n, *rule));
         }
         let gap = |f: &mut Formatter, count: u64| match count {
             0 => Ok(()),
@@ -180,11 +185,11 @@ impl Page<'_> {
                 write!(f, "<tr class=gap><td colspan=4>{} not shown", counted(count, "time point"))
             }
         };
-        write!(f, "<table><thead><tr><th>Point<th>Time<th>Events<th>Verdict<tbody>")?;
+        write!(f, "<table><thead><tr><th>Point<th>Time<th>Events<th>Result<tbody>")?;
         let mut expected = 0;
-        for (&point, Row { time, events, omitted }) in rows {
+        for (&point, Row { time: at, events, omitted }) in rows {
             gap(f, point - std::mem::replace(&mut expected, point + 1))?;
-            write!(f, "<tr id=p{point}><td>{point}<td>{time}<td>")?;
+            write!(f, "<tr id=p{point}><td>{point}<td class=time>{}<td>", time(at.milliseconds))?;
             for event in events {
                 let of = causes.get(&point).into_iter().flatten().filter(|cause| cause.1 == event);
                 write!(
@@ -199,17 +204,30 @@ impl Page<'_> {
                 None => write!(f, "<i>only causes are shown</i>")?,
             }
             write!(f, "<td>")?;
-            if let Some(&(_, verdict)) = verdicts.iter().rfind(|&&(from, _)| from <= point) {
+            if let Some(&(.., verdict)) = verdicts.iter().rfind(|&&(from, ..)| from <= point) {
                 write!(f, "<b class='verdict {}'>{verdict}</b>", class(verdict))?;
             }
-            for (n, (rule, _)) in
-                findings.iter().enumerate().filter(|(_, found)| found.1.point == point)
-            {
-                write!(f, " <a class=rule href=#v{n}>{}</a>", text(rule))?;
+            for (n, rule) in found.get(&point).into_iter().flatten() {
+                write!(f, " <a class=rule href=#v{n}>{}</a>", text(&rules[*rule].name))?;
             }
         }
         gap(f, points.saturating_sub(expected))?;
         write!(f, "</table>")
+    }
+}
+
+fn reason(f: &mut Formatter, reason: &Reason) -> Result {
+    match reason {
+        Reason::Values(values) => values.iter().try_for_each(|(name, value)| {
+            write!(f, "<li><code>{} = {}</code>", text(name), text(value))
+        }),
+        Reason::Cause(Cause { point, time: at, event }) => {
+            let (event, at) = (code(event, ""), time(at.milliseconds));
+            write!(f, "<li>because of <a href=#p{point}>{event}</a> at {at}")
+        }
+        Reason::Missing(absent) => write!(f, "<li>without <code>{}</code>", text(absent)),
+        Reason::Message(_) | Reason::Limit(_) => write!(f, "<li><b>{}</b>", text(reason)),
+        Reason::Omitted { .. } | Reason::EndedEarly => write!(f, "<li><i>{}</i>", text(reason)),
     }
 }
 

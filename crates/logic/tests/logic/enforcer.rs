@@ -16,6 +16,7 @@ fn load(rules: &[(Claim, Action)], memory: usize) -> Result<Enforcer, RuleError>
         name: format!("rule{n}"),
         claim: claim.clone(),
         action: *action,
+        alert: Default::default(),
     };
     Enforcer::new(signature, &rules.iter().enumerate().map(rule).collect::<Vec<_>>(), memory)
 }
@@ -38,8 +39,8 @@ fn attempt(enforcer: &mut Enforcer, log: &str) -> Vec<Decision> {
     reader.push(log.as_bytes());
     reader.push(b"");
     let mut decisions = Vec::new();
-    while let Some(skep_logic::Entry::Point(time)) = reader.next(enforcer.input()).unwrap() {
-        decisions.push(enforcer.attempt(time));
+    while let Some(skep_logic::Entry::Point(time)) = reader.next(enforcer.input()) {
+        decisions.push(enforcer.attempt(time.milliseconds));
     }
     decisions
 }
@@ -104,7 +105,7 @@ fn must_follow_is_judged_at_its_deadline_or_at_the_end() {
     );
     assert_eq!(enforcer.deadline(), Some(1001));
     let [late] = &enforcer.advance(1001)[..] else { panic!("one deadline has passed") };
-    assert_eq!(late.outcome, Outcome::Broken);
+    assert_eq!((late.outcome, late.finding.time.milliseconds), (Outcome::Broken, 1000));
     let reasons = [
         "with v = \"late\"",
         "because of a(\"late\") at @0 (time point 0)",

@@ -2,7 +2,7 @@
 
 use skep_logic::Signature;
 
-use crate::{monitor, monitor_in_chunks};
+use crate::support::{monitor, monitor_in_chunks};
 
 const SIGNATURE: &str =
     "\u{feff}# events\r\nsend( host : string,\r\n port:INT ) z()\r\nother(float)";
@@ -13,7 +13,7 @@ const EXPECTED: &str =
 #[test]
 fn a_log_reads_the_same_however_it_is_cut() {
     let monpoly = "\u{feff} # start\r\n@1 send(12, 0x10)\r\n (\"a\\\"b\",-3) z other(1e3);;\n@1 >print x<\
-                   @0 z @ 7 send(\"é\",1) >terminate< not a log";
+                   @ 7 send(\"é\",1) >terminate< not a log";
     let json = "\u{feff}\r\n{\"time\":1,\"events\":[{\"event\":\"send\",\"args\":[\"12\",16]},{\"event\":\"z\"},\
                 {\"event\":\"send\",\"port\":-3,\"host\":\"a\\\"b\",\"extra\":[]}]}\r\n\r\n\
                 {\"time\":1,\"events\":[]}\n{\"event\":\"send\",\"args\":[\"\\u00e9\",1],\"time\":7}";
@@ -35,7 +35,8 @@ fn a_mistake_in_a_log_is_named_with_its_line() {
         ("@1 send(a,1,2)", "takes 2 values, not more"),
         ("@1\nsend(a,b)", "line 2: send(host:string,port:int) needs a value of type int, not `b`"),
         ("@1 other(x)", "needs a value of type float"),
-        ("@5.5", "a time must be a whole number"),
+        ("@5.x", "a time must be a number of seconds"),
+        ("@-0.5", "a time must be a number of seconds"),
         ("@99999999999999999999", "a time must be a number of seconds"),
         ("send(a,1)", "expected `@` and a time, found `s"),
         ("@1 send(a,1", "expected `)`, found the end of the log"),
@@ -52,17 +53,64 @@ fn a_mistake_in_a_log_is_named_with_its_line() {
     ];
     for (log, message) in cases {
         for chunk in [1, 1000] {
-            let error =
-                monitor_in_chunks(SIGNATURE, FORMULA, log.as_bytes(), chunk).expect_err(log);
-            assert!(error.to_string().contains(message), "{log}: {error}");
+            let printed = monitor_in_chunks(SIGNATURE, FORMULA, log.as_bytes(), chunk).unwrap();
+            assert!(printed.contains(message), "{log}: {printed}");
         }
     }
 }
 
 #[test]
-fn an_endless_event_is_refused() {
-    let log = format!("@1 send(\"{}", "a".repeat(5 << 20));
-    assert!(monitor(SIGNATURE, FORMULA, &log).unwrap_err().message.contains("longer than"));
+fn only_what_cannot_be_read_is_passed_over() {
+    let cases: [(&[u8], &str); 7] = [
+        (b"@1 p(1)\nnonsense\n  p(2)\n@2 p(3)", "!2 (1) (2) (3)"),
+        (b"@1 p(x) @2 p(2); @3 p(; @4 p(4)", "!1 (2) !1 (4)"),
+        (b"@1 s(\"a)\n@2 p(2)\n@3 s(\"b\") p(3)", "!1 (2) (3)"),
+        (b"@1 s(\"caf\xe9\")\r\n@2 p(2) # caf\xe9\r\n@x\r\n", "!1 (2) !3"),
+        (b"\0\0\0@1 p(1)", "(1)"),
+        (b"\":1}\n{\"time\":1,\"event\":\"p\",\"args\":[1]}", "!1 (1)"),
+        (b"{\"time\":1,\"event\":\"s\",\"args\":[\"\xe9\"]}\n{\"time\":2,\"event\":\"p\",\"n\":{\"v\":2}}", "!1 (2)"),
+    ];
+    let brief = |line: &str| match line.strip_prefix("! line ") {
+        Some(mistake) => format!("!{}", mistake.split(':').next().unwrap()),
+        None => line.split_once("): ").unwrap().1.to_owned(),
+    };
+    for (log, expected) in cases {
+        for chunk in 1..=log.len() {
+            let printed = monitor_in_chunks("p(n.v:int) s(string)", "p(x)", log, chunk).unwrap();
+            let found = printed.lines().map(brief).collect::<Vec<_>>().join(" ");
+            assert_eq!(found, expected, "{} in chunks of {chunk}", log.escape_ascii());
+        }
+    }
+}
+
+#[test]
+fn an_endless_line_is_passed_over() {
+    let long = "a".repeat(5 << 20);
+    for log in [
+        format!("@1 send(\"{long}\n@2 z"),
+        format!("{{\"a\":\"{long}\"}}\n{{\"time\":2,\"event\":\"z\"}}"),
+    ] {
+        let printed = monitor_in_chunks(SIGNATURE, FORMULA, log.as_bytes(), 1 << 20).unwrap();
+        assert_eq!(
+            printed,
+            "! line 1: it is longer than 4194304 bytes\n@2 (time point 0): (\"z\",0)\n"
+        );
+    }
+}
+
+#[test]
+fn a_time_in_json_is_a_number_or_a_date() {
+    for time in [
+        "1577872800.25",
+        "1.57787280025e9",
+        r#""1577872800.250""#,
+        r#""2020-01-01T10:00:00.25Z""#,
+        r#""2020-01-01 11:00:00,250999+01:00""#,
+        r#""2020-01-01T10:00:00.25""#,
+    ] {
+        let printed = monitor("z()", "z", &format!(r#"{{"time":{time},"event":"z"}}"#)).unwrap();
+        assert_eq!(printed, "@1577872800.250 (time point 0): true\n", "{time}");
+    }
 }
 
 #[test]

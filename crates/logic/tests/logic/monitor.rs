@@ -2,7 +2,7 @@
 
 use skep_logic::{Fault, Monitor, Options, Signature, Value};
 
-use crate::monitor;
+use crate::support::monitor;
 
 const SIGNATURE: &str = "p(int) q(int) r(int,int) w(string) F(float) U() gps()";
 
@@ -23,7 +23,7 @@ fn operators_bind_as_in_monpoly() {
     let log = "@0 p(1) q(1) q(2) @1 q(3)";
     assert_eq!(tuples("ONCE p(x) AND q(x)", log), "(1) | (1)");
     assert_eq!(tuples("EXISTS x. p(x) SINCE q(x)", log), "(1) (2) | (3)");
-    assert_eq!(tuples("x = 7 MOD 3 + 1 AND y = 2 * 7 MOD 3", "@0"), "(3,2)");
+    assert_eq!(tuples("x = (7 MOD 3) + 1 AND y = 2 + 7 MOD 3", "@0"), "(2,3)");
     assert_eq!(tuples("x = -7 / 2 AND y = -7 MOD 2 AND z = (1 + 2) * 3", "@0"), "(-3,-1,9)");
     assert_eq!(
         tuples("(* a *) p(x-1) # b\n AND ONCE(0,1m] q(x-1)", "@0 q(1) p(1) @60 p(1) @61 p(1)"),
@@ -174,7 +174,7 @@ fn memory_follows_the_window_and_stops_at_the_cap() {
                     .add(event, &[Value::text(format!("/some/file/{name}").as_bytes())])
                     .unwrap();
             }
-            monitor.step(time as u64, |matches| found += matches.findings().count())?;
+            monitor.step(time as u64 * 1000, |matches| found += matches.findings().count())?;
         }
         Ok(found)
     };

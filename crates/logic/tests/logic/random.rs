@@ -15,7 +15,7 @@ fn for_each_seed(case: impl Fn(&mut Rng) -> bool) {
 }
 
 /// A formula that starts with an event, as rules do.
-fn triggered(rng: &mut Rng, future: Future) -> Formula {
+pub fn triggered(rng: &mut Rng, future: Future) -> Formula {
     let depth = rng.u32(1..5);
     match rng.u8(..3) {
         0 => Formula::Event("r", vec![Term::Var(0), Term::Var(1)])
@@ -25,11 +25,12 @@ fn triggered(rng: &mut Rng, future: Future) -> Formula {
 }
 
 fn enforcer(claim: Claim) -> Option<Enforcer> {
-    let rules = [Rule { name: "rule".into(), claim, action: Action::Deny }];
+    let rules =
+        [Rule { name: "rule".into(), claim, action: Action::Deny, alert: Default::default() }];
     Enforcer::new(Signature::parse(SIGNATURE).unwrap(), &rules, 1 << 30).ok()
 }
 
-fn offer(
+pub fn offer(
     enforcer: &mut Enforcer,
     (time, events): &(u64, Vec<Event>),
     may_refuse: bool,
@@ -60,7 +61,8 @@ fn a_monitor_finds_exactly_the_satisfying_tuples() {
         let mut trace = random_trace(rng, 14, most_events);
         let judged = trace.len();
         trace.extend((1..12).map(|far| (far * 1000, Vec::new())));
-        let Ok(found) = crate::monitor(SIGNATURE, &formula.to_string(), &log(&trace)) else {
+        let Ok(found) = crate::support::monitor(SIGNATURE, &formula.to_string(), &log(&trace))
+        else {
             return false;
         };
         let expected = (0..judged).filter_map(|at| {

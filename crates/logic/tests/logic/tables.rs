@@ -33,3 +33,10 @@ fn a_comment_in_a_signature_ends_with_any_line() {
         assert_eq!(error.unwrap_err().line, 3);
     }
 }
+
+#[test]
+fn a_mistake_is_given_its_line_however_lines_end() {
+    for end in ["\n", "\r\n", "\r"] {
+        assert_eq!(table("n(int)", &["1", "", "x", "2"].join(end)).unwrap_err().line, 3, "{end:?}");
+    }
+}

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use skep_logic::{Claim, Value};
 
-use super::leak::real_path;
+use super::paths::real_path;
+use super::shipped;
 use super::tables::RuleTable;
 
 const NAMES: &str = "never-after, only-after, at-most, must-follow, no-leak, rate-limit, \
@@ -15,12 +16,13 @@ const NAMES: &str = "never-after, only-after, at-most, must-follow, no-leak, rat
 const NETWORK: &str = "connect(_, _) OR send(_, _, _) OR accept(_, _) OR resolve(_)";
 
 /// Builds the claim called `name`, taking out of `table` each key that it uses. The paths that the
-/// claim treats as secrets are added to `secrets`.
+/// claim treats as secrets are added to `secrets`, and others that it is about to `named`.
 pub(super) fn claim(
     name: &str,
     table: &mut RuleTable,
     folder: &Path,
     secrets: &mut Vec<PathBuf>,
+    named: &mut Vec<PathBuf>,
 ) -> Result<Claim, String> {
     let need =
         |key: &str, value: &mut Option<String>| value.take().ok_or(format!("{name} needs `{key}`"));
@@ -67,22 +69,26 @@ pub(super) fn claim(
             ))
         }
         "rate-limit" => at_most("connect(host, port)".into(), table),
-        "mass-deletion" => match &paths(&mut table.paths, folder)?[..] {
-            [] => at_most("delete(file)".into(), table),
-            roots => at_most(
-                format!("delete(file) AND ({})", any(roots, |root| format!("under(file, {root})"))),
-                table,
-            ),
-        },
+        "mass-deletion" => {
+            *named = paths(&mut table.paths, folder)?;
+            match any(named, |root| format!("under(file, {root})")).as_str() {
+                "" => at_most("delete(file)".into(), table),
+                inside => at_most(format!("delete(file) AND ({inside})"), table),
+            }
+        }
         "no-exec-after-connect" => {
             Claim::Never("exec(_) AND ONCE (connect(_, _) OR accept(_, _))".into())
         }
         "spyware" => {
             let mut globs = std::mem::take(&mut table.files);
             globs.extend(globs.is_empty().then(|| "*.amr".into()));
-            let here = globset::escape(&real_path(folder).to_string_lossy());
-            for glob in globs.iter_mut().filter(|glob| !glob.starts_with(['/', '*', '{'])) {
-                *glob = format!("{}/{}", here.trim_end_matches('/'), glob.trim_start_matches("./"));
+            for glob in globs.iter_mut().filter(|glob| !glob.starts_with(['*', '{'])) {
+                let literal = &glob[..glob.find(['*', '?', '[', '{', '\\']).unwrap_or(glob.len())];
+                let (fixed, rest) = glob.split_at(literal.rfind('/').map_or(0, |at| at + 1));
+                let fixed = real_path(&crate::files::locate(fixed, folder)?);
+                let start = skep_text::glob::escape(&fixed.to_string_lossy());
+                *glob = format!("{}/{rest}", start.trim_end_matches('/'));
+                named.push(fixed);
             }
             let recording = any(&globs, |glob| format!("glob(file, {glob})"));
             no_network_after(&format!(
@@ -93,7 +99,12 @@ pub(super) fn claim(
             Claim::Never("exists number:sms. NOT ONCE exists known:contact. known = number".into())
         }
         "tracker" => no_network_after("exists _:gps"),
-        _ => return Err(format!("there is nothing called {name:?} to use; there are {NAMES}")),
+        _ => {
+            let more = shipped::rule_names().join(", ");
+            return Err(format!(
+                "there is nothing called {name:?} to use; there are {NAMES}, {more}"
+            ));
+        }
     })
 }
 

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Rules;
+use super::paths::real_path;
+use super::rules::Rules;
 use crate::Grants;
 
 impl Rules {
-    /// Refuses a job whose other options defeat a `no-leak` rule. `given` are the paths whose files
+    /// Refuses a job whose other options defeat a `no-leak` rule, or in which a rule names a path that
+    /// does not exist. `given` are the paths whose files
     /// the guest gets without opening them, and `locate` makes a path of the job's absolute.
     pub fn check_secrets<'a>(
         &self,
@@ -14,6 +16,9 @@ impl Rules {
         given: impl Iterator<Item = &'a PathBuf> + Clone,
         locate: impl Fn(&Path) -> PathBuf,
     ) -> Result<(), String> {
+        if let Some(problem) = self.missing_folders().next() {
+            return Err(format!("{problem}\ncorrect the rule's path, or create it first"));
+        }
         let real = |path: &PathBuf| real_path(&locate(path));
         for (rule, secrets) in &self.secrets {
             let refuse = |problem: String| Err(format!("rule {rule:?}: {problem}"));
@@ -49,9 +54,4 @@ impl Rules {
         }
         Ok(())
     }
-}
-
-/// The path as events spell it, if it exists here.
-pub(super) fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.into())
 }

@@ -1,15 +1,23 @@
-//! The `[[rule]]`, `[[event]]`, `[[table]]` and `[monitor]` tables of a policy file.
-
-use std::path::{Path, PathBuf};
+//! The `[[rule]]`, `[[event]]`, `[[table]]`, `[[log]]` and `[monitor]` tables of a policy file.
 
 use serde::Deserialize;
-use skep_logic::{Action, Claim, Predicate, Rule, Source, Type};
+use skep_logic::{MappingSpec, Texts};
+use skep_text::decode::line_at;
 use toml::Spanned;
 
-use super::{Call, Rules, collection};
-use crate::files::{locate, read_text};
 use crate::values::{count, list, size};
-use skep_text::decode::line_at;
+
+/// All the tables that rules are made from.
+#[derive(Default)]
+pub(crate) struct Tables {
+    pub rule: Vec<Placed<RuleTable>>,
+    pub event: Vec<Placed<EventTable>>,
+    pub table: Vec<Placed<LookupTable>>,
+    pub log: Vec<Placed<LogTable>>,
+    pub monitor: MonitorTable,
+}
+
+pub type LogTable = MappingSpec;
 
 /// A table, and the line on which it starts.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -17,17 +25,22 @@ use skep_text::decode::line_at;
 pub struct Placed<T> {
     table: Spanned<T>,
     #[serde(skip)]
-    line: usize,
+    pub(super) line: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table under [[rule]]")]
 pub struct RuleTable {
-    name: Option<String>,
-    action: Option<String>,
-    never: Option<String>,
-    holds: Option<String>,
-    r#use: Option<String>,
+    pub(super) name: Option<String>,
+    pub(super) action: Option<String>,
+    pub(super) severity: Option<String>,
+    pub(super) message: Option<String>,
+    pub(super) description: Option<String>,
+    pub(super) once: Option<Texts>,
+    pub(super) once_by: Option<Texts>,
+    pub(super) never: Option<String>,
+    pub(super) holds: Option<String>,
+    pub(super) r#use: Option<String>,
     pub(super) event: Option<String>,
     pub(super) after: Option<String>,
     pub(super) response: Option<String>,
@@ -48,26 +61,27 @@ pub struct RuleTable {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table under [[event]]")]
 pub struct EventTable {
-    name: String,
+    pub(super) name: String,
     #[serde(default, deserialize_with = "list")]
-    method: Vec<String>,
+    pub(super) method: Vec<String>,
     #[serde(default, deserialize_with = "list")]
-    args: Vec<String>,
-    source: Option<String>,
+    pub(super) args: Vec<String>,
+    pub(super) source: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table under [[table]]")]
 pub struct LookupTable {
-    name: String,
-    file: String,
+    pub(super) name: String,
+    pub(super) file: String,
+    pub(super) encoding: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table such as [monitor] memory = \"64M\"")]
 pub struct MonitorTable {
     #[serde(deserialize_with = "size")]
-    memory: Option<u64>,
+    pub(super) memory: Option<u64>,
 }
 
 impl<T> Placed<T> {
@@ -80,88 +94,46 @@ impl<T> Placed<T> {
         }
     }
 
-    fn read<R>(self, read: impl FnOnce(T) -> Result<R, String>) -> Result<R, String> {
+    /// A table that is in no file.
+    pub(super) fn new(table: T) -> Self {
+        Self { table: Spanned::new(0..0, table), line: 0 }
+    }
+
+    pub(super) fn read<R>(self, read: impl FnOnce(T) -> Result<R, String>) -> Result<R, String> {
         read(self.table.into_inner()).map_err(|message| at_line(self.line, message))
     }
 }
 
-fn at_line(line: usize, message: impl std::fmt::Display) -> String {
-    format!("line {line}: {message}")
-}
-
-impl Rules {
-    /// Reads the tables, and checks that every rule can be monitored. Adds to `files` those of the
-    /// `[[table]]`s, which the guest must not be able to change.
-    pub(crate) fn resolve(
-        rules: Vec<Placed<RuleTable>>,
-        events: Vec<Placed<EventTable>>,
-        tables: Vec<Placed<LookupTable>>,
-        monitor: MonitorTable,
-        folder: &Path,
-        files: &mut Vec<PathBuf>,
-    ) -> Result<Self, String> {
-        let mut all = Self { memory: monitor.memory, ..Self::default() };
-        if rules.len() + events.len() + tables.len() == 0 {
-            return Ok(all);
-        }
-        let mut signature = all.signature()?;
-        let mut declare = |all: &mut Self, predicate: Predicate| {
-            signature.declare(predicate.clone())?;
-            all.predicates.push(predicate);
-            Ok(())
-        };
-        for event in events {
-            event.read(|event| {
-                event.resolve(&mut all.calls).and_then(|event| declare(&mut all, event))
-            })?;
-        }
-        for table in tables {
-            table.read(|table| declare(&mut all, table.resolve(folder, files)?))?;
-        }
-        let lines: Vec<usize> = rules.iter().map(|rule| rule.line).collect();
-        for rule in rules {
-            rule.read(|rule| all.add(rule, folder))?;
-        }
-        all.compile(signature).map_err(|error| at_line(lines[error.index], error))?;
-        Ok(all)
-    }
-
-    fn add(&mut self, mut table: RuleTable, folder: &Path) -> Result<(), String> {
-        let name = table.name.take().or(table.r#use.clone()).ok_or("this rule needs a `name`")?;
-        if self.rules.iter().any(|rule| rule.name == name) {
-            return Err(format!(
-                "there is already a rule called {name:?}; give this one a `name` of its own"
-            ));
-        }
-        let action = match table.action.take().map(|action| action.to_lowercase()).as_deref() {
-            None | Some("deny") => Action::Deny,
-            Some("kill") => Action::Kill,
-            Some("report") => Action::Report,
-            Some(other) => {
-                return Err(format!("`action` is \"deny\", \"kill\" or \"report\", not {other:?}"));
-            }
-        };
-        let mut secrets = Vec::new();
-        let claim = match (table.never.take(), table.holds.take(), table.r#use.take()) {
-            (Some(formula), None, None) => Claim::Never(formula),
-            (None, Some(formula), None) => Claim::Holds(formula),
-            (None, None, Some(used)) => {
-                collection::claim(&used.to_lowercase(), &mut table, folder, &mut secrets)?
-            }
-            _ => return Err(format!("rule {name:?} needs just one of `never`, `holds` and `use`")),
-        };
-        if let Some(key) = table.leftover() {
-            return Err(format!("`{key}` has no meaning in rule {name:?}"));
-        }
-        self.secrets.extend((!secrets.is_empty()).then(|| (name.clone(), secrets)));
-        self.rules.push(Rule { name, claim, action });
-        Ok(())
-    }
+pub(super) fn at_line(line: usize, message: impl std::fmt::Display) -> String {
+    if line == 0 { message.to_string() } else { format!("line {line}: {message}") }
 }
 
 impl RuleTable {
+    /// The shipped rule `base`, with each key that this table gives in place of its own.
+    pub(super) fn over(self, base: Self) -> Self {
+        Self {
+            name: self.name.or(base.name),
+            r#use: base.r#use,
+            never: base.never,
+            holds: base.holds,
+            severity: self.severity.or(base.severity),
+            message: self.message.or(base.message),
+            description: self.description.or(base.description),
+            once: self.once.or(base.once),
+            once_by: self.once_by.or(base.once_by),
+            event: self.event.or(base.event),
+            after: self.after.or(base.after),
+            response: self.response.or(base.response),
+            within: self.within.or(base.within),
+            per: self.per.or(base.per),
+            count: self.count.or(base.count),
+            by: if self.by.is_empty() { base.by } else { self.by },
+            ..self
+        }
+    }
+
     /// A parameter that the rule did not take.
-    fn leftover(&self) -> Option<&'static str> {
+    pub(super) fn leftover(&self) -> Option<&'static str> {
         let present = [
             ("event", self.event.is_some()),
             ("after", self.after.is_some()),
@@ -175,51 +147,5 @@ impl RuleTable {
             ("files", !self.files.is_empty()),
         ];
         present.into_iter().find(|(_, present)| *present).map(|(key, _)| key)
-    }
-}
-
-impl EventTable {
-    fn resolve(self, calls: &mut Vec<Call>) -> Result<Predicate, String> {
-        let source =
-            match (self.source.map(|own| own.to_lowercase()).as_deref(), self.method.is_empty()) {
-                (None | Some("guest"), false) => Source::Guest,
-                (Some("host"), true) if self.args.is_empty() => Source::Host,
-                _ => return Err("an event needs either `method`, or source = \"host\"".into()),
-            };
-        let event = Predicate::parse(&self.name, source)?;
-        let place = |arg: &String| match arg.as_str() {
-            "this" => Ok(0),
-            _ => arg.parse().ok().filter(|&place| place > 0).ok_or(format!(
-                "each of `args` is \"this\" or an argument's number, from 1, not {arg:?}"
-            )),
-        };
-        let args: Vec<u8> = match &self.args[..] {
-            [] => (1..=u8::MAX).take(event.columns.len()).collect(),
-            args => args.iter().map(place).collect::<Result<_, _>>()?,
-        };
-        if args.len() != event.columns.len() {
-            return Err(format!("`args` needs one entry for each column of {event}"));
-        }
-        let args: Vec<_> =
-            args.into_iter().zip(event.columns.iter().map(|column| column.kind)).collect();
-        if source == Source::Guest && args.iter().any(|&(_, kind)| kind == Type::Regex) {
-            return Err(format!("a call cannot give {event} a regexp; use a string"));
-        }
-        let call = |method| Call { event: event.name.clone(), method, args: args.clone() };
-        calls.extend(self.method.into_iter().map(call));
-        Ok(event)
-    }
-}
-
-impl LookupTable {
-    fn resolve(self, folder: &Path, files: &mut Vec<PathBuf>) -> Result<Predicate, String> {
-        let mut table = Predicate::parse(&self.name, Source::Host)?;
-        let file = locate(&self.file, folder)?;
-        let text = read_text(&file).map_err(|error| error.to_string())?;
-        table
-            .fill(&text)
-            .map_err(|error| format!("{}:{}: {}", file.display(), error.line, error.message))?;
-        files.push(file);
-        Ok(table)
     }
 }

@@ -30,7 +30,35 @@ fn a_mistake_in_a_rule_is_named_with_its_line() {
         ("[[rule]]\nuse = 'no-leak'\nsecrets = '*.key'", "is a pattern"),
         ("[[rule]]\nuse = 'spyware'\nwithin = '1s'", "`within` has no meaning"),
         ("[[rule]]\nuse = 'spyware'\naction = 'warn'", "`action` is"),
-        ("[[rule]]\nuse = 'mass-deletion'\nper = '1 week'", "expected an operator, found `week`"),
+        ("[[rule]]\nuse = 'mass-deletion'\nper = '1 week'", "`per` must be a length of time"),
+        ("[[rule]]\nuse = 'spyware'\nseverity = 'bad'", "`severity` is info,"),
+        (
+            "[[rule]]\nuse = 'mass-deletion'\nmessage = '{path}'",
+            "names path, which is not one of its variables (count, file)",
+        ),
+        ("[[rule]]\nuse = 'mass-deletion'\nonce_by = 'path'", "`once_by` names path"),
+        ("[[rule]]\nuse = 'mass-deletion'\nonce = 'yes'", "`once` must be a length of time"),
+        (
+            "[[rule]]\nname = 'r'\nnever = 'exec(\"/bin/sh\")'",
+            "cannot depend on the arguments of exec",
+        ),
+        ("[[log]]\nuse = 'ngnix'", "line 4: there is no format called"),
+        ("[[log]]\nuse = 'sshd'\nzone = 'Mars/Olympus'", "`zone` is a name such as"),
+        ("[[log]]\nformat = 'json'", "has no [[log.event]]"),
+        (
+            "[[log]]\nlayout = '{time} {usr}'\nevent = [{ name = 'e(user:string)' }]",
+            "gives the field \"user\"",
+        ),
+        ("[[log]]\nlayout = '{time}{a}'", "two fields have no text between them"),
+        ("[[log]]\npattern = '(?<time>'", "cannot use the pattern"),
+        (
+            "[[log]]\nformat = 'json'\nevent = [{ name = 'e(a:int)', fields = { b = 'c' } }]",
+            "no column called \"b\"",
+        ),
+        (
+            "[[log]]\nformat = 'json'\nevent = [{ name = 'e()', when = { a.b = 'c' } }]",
+            "put quotes round a path",
+        ),
         ("[[rule]]\nuse = 'tracker'", "`gps` is not a declared event"),
         ("[[event]]\nname = 'gps()'", "line 4: an event needs either `method`"),
         ("[[event]]\nname = 'read(path:string)'\nmethod = 'A.b'", "read is already declared"),
@@ -86,4 +114,24 @@ fn grants_that_would_defeat_no_leak_are_refused() {
     );
     fs::remove_dir_all(root.join("data")).unwrap();
     assert!(check(&[], &[], &[]).unwrap_err().contains("does not exist"));
+}
+
+#[test]
+fn a_job_is_refused_if_a_rule_names_a_path_that_does_not_exist() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path();
+    fs::create_dir(root.join("data")).unwrap();
+    let check = |keys: &str| {
+        let rules = load(root, &format!("[[rule]]\nuse = {keys}")).unwrap().rules;
+        rules.check_secrets(&Grants::default(), [].iter(), |path| root.join(path))
+    };
+    for keys in [
+        "'mass-deletion'\npaths = ['data', '/skep/work/out']",
+        "'spyware'\nfiles = ['data/*.amr', 'a.amr', '*.mp3']",
+    ] {
+        assert_eq!(check(keys), Ok(()));
+    }
+    for keys in ["'mass-deletion'\npaths = ['data', 'dtaa']", "'spyware'\nfiles = 'dtaa/*.amr'"] {
+        assert!(check(keys).unwrap_err().contains("dtaa\" does not exist"), "{keys}");
+    }
 }

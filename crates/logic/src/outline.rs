@@ -5,12 +5,13 @@
 //! words the errors.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::limits;
 
 /// Every value and key of a line, in order.
 #[derive(Default)]
-pub(super) struct Outline(Vec<Span>);
+pub(crate) struct Outline(Vec<Span>);
 
 struct Span {
     start: usize,
@@ -23,7 +24,7 @@ struct Span {
 
 /// A well-formed value.
 #[derive(Clone, Copy)]
-pub(super) struct Json<'a> {
+pub(crate) struct Json<'a> {
     line: &'a [u8],
     span: &'a Span,
     inner: &'a [Span],
@@ -49,8 +50,15 @@ fn mistake(line: &[u8]) -> String {
 }
 
 impl<'a> Json<'a> {
+    /// Where the value is in its line, without the quotes of a plain string.
     #[inline]
-    pub fn spelt(self) -> &'a [u8] {
+    pub fn range(self) -> Range<usize> {
+        let quote = usize::from(self.span.is_plain);
+        self.span.start + quote..self.span.end - quote
+    }
+
+    #[inline]
+    pub fn written(self) -> &'a [u8] {
         &self.line[self.span.start..self.span.end]
     }
 
@@ -64,7 +72,7 @@ impl<'a> Json<'a> {
     pub fn text(self) -> Option<Cow<'a, [u8]>> {
         match self.plain() {
             Some(plain) => Some(plain.into()),
-            None => decode(self.spelt()).map(Cow::Owned),
+            None => decode(self.written()).map(Cow::Owned),
         }
     }
 
@@ -88,7 +96,7 @@ impl<'a> Json<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Items<'a> {
+pub(crate) struct Items<'a> {
     line: &'a [u8],
     spans: &'a [Span],
 }
@@ -102,17 +110,6 @@ impl<'a> Iterator for Items<'a> {
         Some(Json { line: self.line, span, inner: self.spans.split_off(..span.inner)? })
     }
 }
-
-/// The bytes that stand for themselves in a string, both in JSON and in a log.
-static PLAIN: [bool; 256] = {
-    let mut plain = [false; 256];
-    let mut byte = b' ';
-    while byte <= b'~' {
-        plain[byte as usize] = byte != b'"' && byte != b'\\';
-        byte += 1;
-    }
-    plain
-};
 
 /// Each method takes a place in the line, and gives the place after what it read, or `None` at a
 /// mistake.
@@ -166,9 +163,9 @@ impl Scanner<'_> {
     #[inline(always)]
     fn string(&mut self, start: usize) -> Option<usize> {
         let content = &self.line[start + 1..];
-        let plain = content.iter().position(|&byte| !PLAIN[usize::from(byte)])?;
+        let plain = plain_length(content)?;
         let is_plain = content[plain] == b'"';
-        let end = start + if is_plain { plain + 2 } else { unusual_string(&self.line[start..])? };
+        let end = start + if is_plain { plain + 2 } else { unusual_length(content)? + 2 };
         self.spans.push(Span { start, end, inner: 0, is_plain });
         Some(end)
     }
@@ -213,12 +210,41 @@ fn decode(string: &[u8]) -> Option<Vec<u8>> {
     serde_json::from_slice(string).ok().map(String::into_bytes)
 }
 
-/// The length of the string that `text` starts with.
+/// The number of bytes before the first that is a quote, a backslash or not printable ASCII.
+#[inline(always)]
+fn plain_length(text: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let mut at = 0;
+    // Eight bytes at a time. Each term sets the top bit of the bytes that it looks for. A borrow or
+    // a carry can set it in others too, but only after such a byte.
+    while let Some(eight) = text[at..].first_chunk() {
+        let word = u64::from_le_bytes(*eight);
+        let equals = |byte: u8| (word ^ (ONES * u64::from(byte))).wrapping_sub(ONES);
+        let unprintable = word.wrapping_sub(ONES * 0x20) | word.wrapping_add(ONES) | word;
+        let found = (equals(b'"') | equals(b'\\') | unprintable) & (ONES * 0x80);
+        if found != 0 {
+            return Some(at + found.trailing_zeros() as usize / 8);
+        }
+        at += 8;
+    }
+    let is_special = |byte: &u8| matches!(byte, b'"' | b'\\' | ..b' ' | 0x7f..);
+    Some(at + text[at..].iter().position(is_special)?)
+}
+
+/// The length of a string that is not plain, given what follows its opening quote.
 #[inline(never)]
-fn unusual_string(text: &[u8]) -> Option<usize> {
-    let mut reader = serde_json::Deserializer::from_slice(text);
-    let string: &serde_json::value::RawValue = serde::Deserialize::deserialize(&mut reader).ok()?;
-    Some(string.get().len())
+fn unusual_length(content: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    loop {
+        at += plain_length(&content[at..])?;
+        at += match &content[at..] {
+            [b'"', ..] => return str::from_utf8(&content[..at]).is_ok().then_some(at),
+            [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+            [b'\\', b'u', rest @ ..] if rest.get(..4)?.iter().all(u8::is_ascii_hexdigit) => 6,
+            [0x7f..=0xff, ..] => 1,
+            _ => return None,
+        };
+    }
 }
 
 #[cfg(test)]
@@ -230,10 +256,10 @@ mod tests {
     /// Checks that the parts of a value are those that `serde_json` finds.
     fn assert_same_parts(json: Json) {
         if let Some(items) = json.list() {
-            let theirs: Vec<&RawValue> = serde_json::from_slice(json.spelt()).unwrap();
-            assert!(items.map(Json::spelt).eq(theirs.iter().map(|raw| raw.get().as_bytes())));
+            let theirs: Vec<&RawValue> = serde_json::from_slice(json.written()).unwrap();
+            assert!(items.map(Json::written).eq(theirs.iter().map(|raw| raw.get().as_bytes())));
         }
-        let theirs = serde_json::from_slice(json.spelt()).ok().map(String::into_bytes);
+        let theirs = serde_json::from_slice(json.written()).ok().map(String::into_bytes);
         assert_eq!(json.text().map(Cow::into_owned), theirs);
         Items { line: json.line, spans: json.inner }.for_each(assert_same_parts);
     }
