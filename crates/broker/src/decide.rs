@@ -14,17 +14,17 @@ pub trait Decide: Send + Sync {
     /// For files this runs on the broker's thread, which has only the guest's rights.
     fn allows(&self, acts: &[Act]) -> bool;
 
-    /// Hears of a file that the walls refused, after the guest has had its answer.
+    /// Is told of a file that the walls refused, after the guest has had its answer.
     /// The guest can falsify an attempt, so it may explain but must not decide.
     fn tried(&self, attempt: Attempt);
 
-    /// Hears that a refused attempt is on its way, before the guest has its answer. What this
+    /// Is told that a refused attempt is on its way, before the guest has its answer. What this
     /// returns is dropped once the attempt has been told, or will not be.
     fn expect_attempt(&self) -> Arc<dyn Any + Send + Sync> {
         Arc::new(())
     }
 
-    /// Hears that a library was mapped, so that the search for it refused nothing that mattered.
+    /// Is told that a library was mapped. The loader's earlier tries for it then need no denial.
     fn loaded(&self, library: &Path);
 
     /// Whether a name, as the guest spelt it, may be looked up.
@@ -36,13 +36,13 @@ pub trait Decide: Send + Sync {
     /// Whom the guest would reach at `address`, if it may connect there.
     fn connects(&self, address: SocketAddr) -> Option<Peer>;
 
-    /// Hears that the guest tried UDP beyond its loopback. `sent` is false for a mere `connect`.
+    /// Is told that the guest tried UDP beyond its loopback. `sent` is false for a mere `connect`.
     fn tried_datagram(&self, address: SocketAddr, sent: bool);
 
-    /// Hears that the guest listens at `address` in its cell, and says where on the host to do so.
+    /// Is told that the guest listens at `address` in its cell, and says where on the host to do so.
     fn publishes(&self, address: SocketAddr) -> Vec<SocketAddr>;
 
-    /// Hears how many bytes a connection carried, once it has closed.
+    /// Is told how many bytes a connection carried, once it has closed.
     fn carried(&self, peer: &Peer, sent: u64, received: u64);
 }
 

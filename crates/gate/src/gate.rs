@@ -25,17 +25,18 @@ pub struct Gate {
     is_judged: bool,
 }
 
-/// What a gate does besides applying the policy. The default judges nothing, and explains without looking at the host.
+/// What a gate does besides applying the policy. The default judges nothing, and explains without
+/// looking at the host.
 #[derive(Default)]
 pub struct Options {
     pub audience: Audience,
-    /// Heard in order, after the rules of the policy. An act happens only if none of them refuses it.
+    /// Asked in order, after the rules of the policy. An act happens only if none of them refuses it.
     pub judges: Vec<Box<dyn Judge>>,
     /// Gets each event as a line of a MonPoly log, before the act. If that fails, the job ends.
     pub trace: Option<Box<dyn Write + Send>>,
     /// How many steps to keep for [`Findings::timeline`].
     pub timeline: usize,
-    /// Hears of each denial once, soon after it happens, on any thread.
+    /// Is told of each denial once, soon after it happens, on any thread.
     pub on_denial: Option<OnDenial>,
     /// Allow the whole network, and record what is used for [`Findings::lesson`].
     pub learn: bool,

@@ -8,7 +8,7 @@ use skep_text::terminal;
 
 use crate::Event;
 
-/// Something with a say on events: a policy's rules, or a host's veto.
+/// Something that can object to events: a policy's rules, or a host's veto.
 ///
 /// It is called under the gate's lock while the guest waits, so it must not call the gate. For a
 /// file it is called on the broker's thread, which can open only what the guest may. That

@@ -77,7 +77,7 @@ pub fn confine(
     thread::set_name(c"guest").step("name the guest")?;
     lower(Resource::Fsize, fork.disk).step("limit file sizes")?;
     lower(Resource::Nofile, GUEST_OPEN_FILES).step("limit open files")?;
-    // The kernel pipes a core to the host's handler even at 0, but not at 1.
+    // With a limit of 0 the kernel still pipes a core to the host's handler. With 1 it does not.
     lower(Resource::Core, 1).step("forbid core dumps")?;
     for resource in [Resource::Nice, Resource::Rtprio] {
         lower(resource, 0).step("limit priorities")?;
@@ -108,13 +108,14 @@ fn join_namespaces(account: Account, init: &OwnedFd) -> Result<(), Failure<'stat
     thread::move_into_thread_name_spaces(init.as_fd(), namespaces)
         .step("join a cell's namespaces")?;
     sys::unshare(libc::CLONE_NEWCGROUP).step("make a cgroup namespace")?;
-    // Or `kill(0, …)` would reach the keeper.
+    // Without a session of its own, `kill(0, …)` would reach the keeper.
     rustix::process::setsid().map(drop).step("start a session")
 }
 
 fn join_group(group: i32) -> rustix::io::Result<()> {
     rustix::process::setpgid(None, Some(Pid::from_raw(group).ok_or(rustix::io::Errno::SRCH)?))?;
-    // Under Yama only an ancestor could read the guest's arguments. Without it this fails.
+    // Yama would keep the broker from reading the guest's arguments. A kernel without Yama
+    // refuses this call, and does not need it.
     let _ = rustix::process::set_ptracer(PTracer::Any);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The folder that holds a cell's own files where nothing can be mounted.
 //!
 //! A keeper and a supervisor each hold a shared lock on it, and whoever lets go last removes it.
-//! What killed ones left, the next keeper removes.
+//! If both are killed, the next keeper removes it.
 
 use std::fs::{DirBuilder, File, Metadata};
 use std::io;
@@ -24,7 +24,7 @@ pub struct Home {
 
 /// The names in a home, besides those of the [`Area`]s.
 pub const CODE: &str = "code";
-/// These stand in for what the view has and no file system does.
+/// The broker shows these in place of the view's folders and links that exist on no file system.
 pub const EMPTY_FOLDER: &str = "empty";
 pub const ANY_LINK: &str = "link";
 
@@ -120,7 +120,7 @@ impl Home {
                     continue;
                 }
                 fs::chmodat(&folder, entry, Mode::RWXU, AtFlags::empty())?;
-                // One who was killed at this work has left such names.
+                // A process that was killed while removing this folder may have left such names.
                 while fs::statat(top, moved.to_string(), AtFlags::empty()).is_ok() {
                     moved += 1;
                 }

@@ -33,7 +33,7 @@ pub fn main(keeper: Socket) -> ! {
         Ok(fds) => keeper.send(&Ok::<_, Error>(()), &Vec::from_iter(fds.iter().map(AsFd::as_fd))),
         Err(error) => keeper.send(&Err::<(), _>(error), &[]),
     };
-    // A keeper that died before the death signal was set cannot have been sent to.
+    // If the keeper died before the death signal was set, no signal comes, but this send fails.
     if sent.is_err() {
         sys::exit(1);
     }
@@ -78,7 +78,8 @@ pub fn map_ids(inner: (u32, u32), outer: (u32, u32)) -> io::Result<()> {
     std::fs::write("/proc/self/gid_map", format!("{} {} 1", inner.1, outer.1))
 }
 
-/// For a socket's file and its peer. The real id stays, since the guest's threads are counted by it.
+/// Makes the sockets that init binds and connects belong to the guest. The real id stays, or init
+/// would count as one of the guest's threads.
 fn act_as_guest(id: u32) -> rustix::io::Result<()> {
     rustix::thread::set_thread_groups(&[])?;
     rustix::thread::set_thread_res_gid(None, Gid::from_raw(id), None)?;

@@ -29,7 +29,10 @@ pub enum Request {
     /// Bind the Unix socket that comes with this. A relative name starts in `folder`.
     Bind { folder: PathBuf, name: OsString },
     /// Connect the Unix socket that comes with this: to the file that follows it, or else to the name.
-    Connect { abstract_name: Vec<u8> },
+    ConnectUnix { abstract_name: Vec<u8> },
+    /// Connect the guest's socket that comes with this, or with no address undo its connection.
+    /// A guest can make that call block. Init dies with the cell, so the broker is never left waiting.
+    Connect(Option<SocketAddr>),
 }
 
 pub fn resolver() -> io::Result<OwnedFd> {
@@ -83,7 +86,14 @@ fn answer(supervisor: &Socket) -> io::Result<()> {
             let address = rustix::process::chdir(folder).and(SocketAddrUnix::new(name));
             address.and_then(|address| net::bind(socket, &address))
         }
-        Request::Connect { abstract_name } => {
+        Request::Connect(address) => {
+            let socket = fds.expect()?;
+            match address {
+                Some(address) => without_blocking(&socket, || net::connect(&socket, &address)),
+                None => net::connect_unspec(&socket),
+            }
+        }
+        Request::ConnectUnix { abstract_name } => {
             let (socket, file) = (fds.expect()?, fds.next());
             let address = match &file {
                 Some(file) => SocketAddrUnix::new(files::path_of(file)),
@@ -98,7 +108,7 @@ fn answer(supervisor: &Socket) -> io::Result<()> {
 }
 
 /// Runs `call` with a guest's socket set not to block.
-pub fn without_blocking(
+fn without_blocking(
     socket: &OwnedFd,
     call: impl FnOnce() -> rustix::io::Result<()>,
 ) -> rustix::io::Result<()> {
@@ -117,7 +127,7 @@ pub fn tcp_socket(is_ipv6: bool) -> rustix::io::Result<OwnedFd> {
         SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
         None,
     )?;
-    // Whoever wrote the bytes has already chosen whether to gather them.
+    // The sender's own socket has applied Nagle's algorithm already, if it wanted to.
     net::sockopt::set_tcp_nodelay(&socket, true)?;
     Ok(socket)
 }

@@ -27,9 +27,14 @@ pub struct Command {
 pub fn base() -> Base {
     Base {
         load: loader::SYSTEM_LIBRARIES.map(PathBuf::from).into(),
-        read: ["/usr/share", "/etc/alternatives", "/etc/ssl/certs", "/etc/ssl/openssl.cnf"]
-            .map(PathBuf::from)
-            .into(),
+        read: [
+            "/usr/share",
+            "/etc/alternatives",
+            "/etc/ssl/certs/ca-certificates.crt",
+            "/etc/ssl/openssl.cnf",
+        ]
+        .map(PathBuf::from)
+        .into(),
         ..Base::default()
     }
 }

@@ -1,6 +1,6 @@
 //! The part of the host's `/proc` that a guest gets: a few files of its own processes.
 //!
-//! These run at the dispatcher, since Landlock keeps the broker from inspecting the guest.
+//! These run on the dispatcher's thread, since Landlock keeps the broker from inspecting the guest.
 
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
@@ -53,7 +53,7 @@ pub fn open(waiting: &Notification, path: &Path, flags: OFlags) -> Result<OwnedF
     }
 }
 
-/// The id may pass to a stranger just after it is checked, so it is checked afterwards too.
+/// Another process may get this id just after it is checked, so it is checked afterwards too.
 fn of_guest<T>(
     waiting: &Notification,
     path: &Path,

@@ -91,7 +91,7 @@ impl FileBroker {
             if self.context.is_container() {
                 return self.open_runtime(waiting, need, place, flags).map(Some);
             }
-            // The guest's own walls give the answer, and this its explanation.
+            // The guest's own walls will answer the call. This check only explains a refusal.
             let _ = self.check(need, &place);
             return Ok(Some(watch::leave_to_guest(
                 &self.context,
@@ -276,7 +276,8 @@ impl FileBroker {
         Ok(Mode::from(mode & 0o1777 & !self.reader.umask(waiting)?))
     }
 
-    /// Under root, a folder's grant lends no owner's rights over its private files; their own does.
+    /// Under root, a grant of a public folder does not open a private file in it. A grant of that
+    /// file would, so the refusal is told.
     fn explain_mode(&mut self, need: Need, place: &ResolvedPath, errno: Errno) {
         let covering = self.context.view.covering(&place.path);
         let is_beneath_grant =

@@ -69,7 +69,8 @@ impl FileBroker {
             ),
             Err(errno) => (None, Err(errno)),
         };
-        let request = Request::Connect { abstract_name: raw.get(1..).unwrap_or_default().into() };
+        let request =
+            Request::ConnectUnix { abstract_name: raw.get(1..).unwrap_or_default().into() };
         let context = self.context.clone();
         blocking_connect(&self.context, *waiting, socket, move |socket| {
             let fds = Vec::from_iter([socket].into_iter().chain(&file).map(AsFd::as_fd));

@@ -23,7 +23,7 @@ enum Lookup {
 
 struct Query {
     client: SocketAddr,
-    /// The header and the query, which an answer repeats.
+    /// The header and the question, which an answer repeats.
     packet: Vec<u8>,
     name: Vec<u8>,
     kind: u16,
@@ -126,7 +126,7 @@ impl AsFd for NameServer {
 }
 
 impl Query {
-    /// Reads a standard query with one query (RFC 1035, section 4.1).
+    /// Reads a standard query with one question (RFC 1035, section 4.1).
     fn parse(packet: &[u8], client: SocketAddr) -> Option<Self> {
         let (header, mut rest) = packet.split_first_chunk::<HEADER_BYTES>()?;
         if header[2] & 0xf8 != 0 || header[4..6] != [0, 1] {
@@ -180,7 +180,7 @@ impl Query {
     }
 }
 
-/// A target of `fuzz/`: an answer fits in a packet, and repeats the query that was read.
+/// A target of `fuzz/`: an answer fits in a packet, and repeats the question that was read.
 #[cfg(any(feature = "fuzzing", clippy))]
 pub fn fuzz(packet: &[u8]) {
     let packet = &packet[..packet.len().min(LARGEST_PACKET)];
@@ -189,7 +189,7 @@ pub fn fuzz(packet: &[u8]) {
     let mut reply = query.reply(0, &addresses);
     assert!(reply.len() <= LARGEST_PACKET);
     reply[2] = 0;
-    let repeated = Query::parse(&reply, query.client).expect("the query");
+    let repeated = Query::parse(&reply, query.client).expect("the question");
     assert_eq!((repeated.name, repeated.kind), (query.name, query.kind));
 }
 

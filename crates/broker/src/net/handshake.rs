@@ -2,45 +2,53 @@
 //!
 //! The guest's `connect` must stay in progress for as long as the real one does, or its time-outs
 //! would mean nothing. So nothing listens: the guest's socket is told to ignore the reset that its
-//! first packet earns, and later the relay's socket calls it back, which TCP takes as both ends
-//! opening at once. No other socket can take the place of either.
+//! first packet gets. Later the relay's socket connects to it, which TCP takes as a simultaneous
+//! open. No other socket can take the place of either.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 use rustix::net::{self, sockopt};
-use skep_jail::network::without_blocking;
+use skep_jail::network::Request;
 use skep_jail::sys;
 
+use crate::context::Context;
 use crate::net::address::canonical_address;
 use crate::notify::checked;
 
-/// A guest's socket that is calling the relay's, and hears no answer yet.
+/// A guest's socket that is connecting to the relay's, and has had no answer yet.
 pub struct Handshake {
     guest: OwnedFd,
     own: OwnedFd,
     is_ipv6: bool,
 }
 
-/// The kernel's own resets have fewer hops to live than this.
+/// The kernel's own resets have a lower TTL than this, so a socket with this minimum drops them.
 const MOST_HOPS: u8 = 255;
 /// Far longer than a handshake on the loopback takes, unless the guest obstructs it.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 impl Handshake {
     /// `own` is a new socket in the cell, and `asked` the address as the guest spelt it.
-    pub fn begin(guest: OwnedFd, own: OwnedFd, asked: SocketAddr) -> Result<Self, Errno> {
+    pub fn begin(
+        context: &Context,
+        guest: OwnedFd,
+        own: OwnedFd,
+        asked: SocketAddr,
+    ) -> Result<Self, Errno> {
         let address = canonical_address(asked);
         let port = bind_at(&own, address)?;
         let handshake = Self { guest, own, is_ipv6: address.is_ipv6() };
         handshake.set_min_hops(MOST_HOPS)?;
         let target = SocketAddr::new(asked.ip(), port);
-        without_blocking(&handshake.guest, || start_connecting(&handshake.guest, target))?;
-        Ok(handshake)
+        match context.ask_init(&Request::Connect(Some(target)), &[handshake.guest.as_fd()]) {
+            Ok(_) | Err(Errno::INPROGRESS) => Ok(handshake),
+            Err(errno) => Err(errno),
+        }
     }
 
     pub fn guest_blocks(&self) -> bool {

@@ -68,7 +68,8 @@ impl HostNetwork {
         sockopt::set_socket_keepalive(&on_host, true)?;
         handshake::start_connecting(&on_host, address)?;
         let is_connected = handshake::outcome(&on_host, PROMPT).transpose()?.is_some();
-        let handshake = Handshake::begin(guest, self.sockets.take(address.is_ipv6())?, asked)?;
+        let own = self.sockets.take(address.is_ipv6())?;
+        let handshake = Handshake::begin(&self.sockets.context, guest, own, asked)?;
         // On a socket that is connecting, the guest's own call waits for the outcome and reads no address.
         let reply =
             if handshake.guest_blocks() { Reply::Continue } else { Reply::Fail(Errno::INPROGRESS) };
@@ -99,7 +100,7 @@ impl HostNetwork {
         // After a failure there are no events, and the caller waits again.
         let _ = epoll::wait(&self.epoll, spare_capacity(&mut events), Some(&Default::default()));
         for key in events.iter().map(|event| event.data.u64() as i32) {
-            // Whoever is dropped here sees the connection fail, which is all there is to answer_query.
+            // After an error the socket is closed, and so its peer sees the connection fail.
             let _ = match self.dials.remove(&key) {
                 Some((on_host, peer, handshake)) => {
                     epoll::delete(&self.epoll, &on_host).and_then(|()| {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::net::{self, SocketType, sockopt};
-use skep_jail::network::without_blocking;
+use skep_jail::network::Request;
 
 use crate::call::Buffer;
 use crate::context::Context;
@@ -93,10 +93,12 @@ impl Network {
         let family = read_raw(&mut DirectReader, &waiting, address).map(|(family, _)| family);
         let address = read_address(&mut DirectReader, &waiting, address);
         let socket = guest::descriptor(&self.context, &waiting, fd);
-        blocking_connect(&self.context, waiting, socket, move |socket| match address {
-            Some(address) => without_blocking(socket, || net::connect(socket, &address)),
-            None if family == Ok(libc::AF_UNSPEC) => net::connect_unspec(socket),
-            None => family.and(Err(Errno::AFNOSUPPORT)),
+        let context = self.context.clone();
+        blocking_connect(&self.context, waiting, socket, move |socket| {
+            if address.is_none() && family? != libc::AF_UNSPEC {
+                return Err(Errno::AFNOSUPPORT);
+            }
+            context.ask_init(&Request::Connect(address), &[socket.as_fd()]).map(drop)
         });
     }
 

@@ -115,6 +115,23 @@ print([attempt(socket.socket.connect, name) for name in ("out/host", "link")], a
 }
 
 #[test]
+fn a_connection_that_waits_can_be_interrupted_and_does_not_outlast_its_job() {
+    let place = Place::new();
+    let program = "
+import signal, socket
+server = socket.create_server(('127.0.0.1', 0), backlog=0)
+first = socket.create_connection(server.getsockname())
+signal.signal(signal.SIGALRM, signal.default_int_handler); signal.setitimer(0, 0.2)
+try: socket.socket().connect(server.getsockname())
+except KeyboardInterrupt: print('interrupted', flush=True)
+signal.signal(signal.SIGALRM, signal.SIG_DFL); signal.setitimer(0, 0.2)
+socket.socket().connect(server.getsockname())";
+    place.folder("out");
+    let ran = python(&place, COLD, &["--write", "out"], program);
+    assert_eq!((&*ran.out, &ran.report["signal"]), ("interrupted\n", &14.into()), "{ran:#?}");
+}
+
+#[test]
 fn a_cell_has_terminals_of_its_own_and_cannot_type_into_one() {
     let place = Place::new();
     let program = "

@@ -57,6 +57,16 @@ fn among_own_mounts(place: &Place, unprivileged: bool, script: &str) -> String {
 }
 
 #[test]
+fn a_new_loader_cache_leaves_jobs_warm() {
+    let script = r#"mkdir upper; mount -t tmpfs none upper; mkdir upper/etc upper/work
+        mount -t overlay -o lowerdir=/etc,upperdir=upper/etc,workdir=upper/work none /etc
+        export SKEP_JUNIT=; "$0" warm; cp /etc/ld.so.cache /etc/new; mv /etc/new /etc/ld.so.cache
+        for memory in 61M 62M; do "$0" exec --memory $memory --report /dev/stdout true; done; "$0" stop"#;
+    let said = among_own_mounts(&Place::new(), false, script);
+    assert_eq!(said.matches(r#""warm":true"#).count(), 2, "{said}");
+}
+
+#[test]
 fn a_grant_of_the_root_does_not_name_its_private_folders() {
     let place = Place::new();
     place.write("private/file", "secret\n").chmod("private", 0o700);

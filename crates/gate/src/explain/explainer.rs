@@ -21,7 +21,7 @@ pub struct Explainer {
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
-/// A refusal that the guest may know of, and that the explainer has yet to decide.
+/// A refusal that the guest may know of, and that the explainer has not been told of yet.
 pub struct Expected(Arc<State>);
 
 pub type OnDenial = Box<dyn Fn(&Denial) + Send + Sync>;

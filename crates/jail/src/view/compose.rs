@@ -152,7 +152,7 @@ impl View {
         for (path, &(_, identity)) in all {
             let (by_user, by_tenant) = (granted.above(path), needed.above(path));
             let mut rights = by_user.unwrap_or_default();
-            // What the tenant loads must not become what the guest wrote.
+            // A write grant must not let the guest change a library that the runtime loads.
             if protected.above(path).is_some() || needed.paths.get(path).is_some_and(|n| n.0.load) {
                 rights.write = false;
             }

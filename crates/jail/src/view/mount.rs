@@ -20,7 +20,7 @@ use crate::sys::set_mount_attributes;
 use crate::walls::Wall;
 use crate::{Error, Identity, Rights, Step};
 
-/// Writable handles on what the guest's side shows read-only, or covered by mounts.
+/// Handles for the keeper and the supervisor. Through `code` they can write what the guest only reads.
 pub struct Handles {
     pub code: OwnedFd,
     pub work: OwnedFd,
