@@ -96,6 +96,16 @@ pub fn build(javac: Javac, sources: &Sources) -> Result<Built, Error> {
     Err(Error::Compile(built.own_errors + "error: there are too many errors\n"))
 }
 
+impl Problem {
+    /// javac's own words, without the line for the student that may come before them.
+    pub fn without_advice(&self) -> &str {
+        match self.message.split_once('\n') {
+            Some((first, rest)) if !first.contains(": error: ") => rest,
+            _ => &self.message,
+        }
+    }
+}
+
 impl Built {
     /// The problem for which this method, or a class around it, was removed.
     pub fn removal(&self, class: &str, signature: Option<&str>) -> Option<&Problem> {

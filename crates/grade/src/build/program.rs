@@ -3,7 +3,7 @@
 use skep_run::{Code, Error};
 
 use super::compile::{self, Author, Sources};
-use super::sift;
+use super::{needs, sift};
 use crate::files::Files;
 use crate::source::project::{self, Project};
 use crate::source::unit::{Javac, Unit};
@@ -57,6 +57,11 @@ pub fn build(
     let units = units.chain(provided.units.iter().map(|unit| (Author::Provided, unit))).collect();
     let built = compile::build(javac, &Sources { units, spare, lacking: Vec::new() })?;
     notes.extend(built.notes);
+    if built.problems.iter().any(|problem| problem.author == Author::Provided) {
+        let mut units = provided.units.clone();
+        javac.outline(&["course".into()], &mut units)?;
+        needs::check(&Vec::from_iter(&units), &own, std::iter::empty::<&str>())?;
+    }
     if !built.own_errors.is_empty() {
         return Err(Error::Compile(built.own_errors));
     } else if let Some(problem) = built.problems.into_iter().find(|it| it.author != Author::Own) {

@@ -126,10 +126,7 @@ pub fn run(grading: &Grading, setup: Setup, circumstances: Circumstances, tree: 
 /// The outcome of a test that reaches a stub, or that had to be removed.
 pub fn outcome_of(problem: &Problem) -> Outcome {
     match problem.is_courses {
-        true => {
-            let javacs = problem.message.lines().skip_while(|line| !line.contains(": error: "));
-            Outcome::error(Blame::Caller, javacs.collect::<Vec<_>>().join("\n"))
-        }
+        true => Outcome::error(Blame::Caller, problem.without_advice()),
         false => Outcome::new(Verdict::Ended(Status::CompileError), &problem.message),
     }
 }

@@ -25,6 +25,8 @@ pub struct Layout {
     pub solution: Project,
     /// Whether that is meant to be complete, and not only something to start from.
     pub is_complete: bool,
+    /// Whether it is, besides, all that the tests need: the course says so, or they name nothing else.
+    pub is_whole: bool,
     /// For staff.
     pub notes: Vec<String>,
 }
@@ -52,7 +54,10 @@ pub fn sort(
     aside.sort_by_key(|unit| (folder(unit) == Folder::Tests, folder(unit)));
     aside.extend(provided.units.extract_if(.., |unit| is_owed(unit)));
 
-    let mut layout = Layout { is_complete: is_apart, ..Layout::default() };
+    let lacks_nothing = |unit: &Unit| !unit.has_tests() || unit.outline.missing.is_empty();
+    let is_named = aside.iter().any(|unit| folder(unit) == Folder::Named);
+    let is_whole = is_named || is_apart && tests.units.iter().all(lacks_nothing);
+    let mut layout = Layout { is_complete: is_apart, is_whole, ..Layout::default() };
     let used = Usage::of(&tests.units).reached_from(&aside);
     let named =
         Usage::of(&tests.units).reached_from(tests.units.iter().filter(|it| it.has_tests()));

@@ -1,15 +1,15 @@
 //! Makes a submission ready for the tests: sifts it, compiles it with them, and admits it.
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 
 use skep_run::Error;
 
 use super::fixtures::{self, Literals};
 use super::honesty::Honesty;
-use super::libraries;
 use super::shadows::Shadows;
-use crate::build::compile::{self, Author, Built, Sources};
-use crate::build::sift;
+use crate::build::compile::{self, Author, Built, Problem, Sources};
+use crate::build::{needs, sift};
 use crate::course::Grading;
 use crate::files::Files;
 use crate::source::project::Project;
@@ -29,6 +29,10 @@ pub struct Sifted {
 pub struct Intake {
     pub honesty: Honesty,
     pub shadows: Shadows,
+    /// The course's own version of the classes that a student owes, if it has one.
+    pub solution: Vec<Unit>,
+    /// If that is whole: the errors that the tests have with it too, once they were needed.
+    pub tests_own_errors: Option<OnceLock<Vec<String>>>,
     /// The strings in the course's code.
     pub literals: Literals,
     /// How much of the disk limit a submission's own files may take.
@@ -47,7 +51,15 @@ impl Intake {
         own.find_root();
         let provided = &grading.course.provided.units;
         let staff: Vec<_> = tests.iter().chain(provided).collect();
-        libraries::check_needs(&staff, &own, self.shadows.owed.iter())?;
+        needs::check(&staff, &own, self.shadows.owed.iter())?;
+        // A library that the solution imports is one that students may import too.
+        let imports = |name: &String| {
+            let package = name.rsplit_once('.').map_or("", |(package, _)| package);
+            let mut imports = own.units.iter().flat_map(|unit| &unit.outline.imports);
+            !package.is_empty() && imports.any(|import| import.name.starts_with(package))
+        };
+        let sharing = self.solution.iter().filter(|unit| unit.outline.missing.iter().any(imports));
+        needs::check(&sharing.collect::<Vec<_>>(), &own, self.shadows.owed.iter())?;
         note_lookalikes(&own, notes);
         let helpers: HashSet<_> = tests.iter().flat_map(Unit::class_names).collect();
         let clashes: Vec<_> = own
@@ -122,6 +134,43 @@ impl Intake {
             staff.iter_mut().flatten().for_each(|(_, class)| enable(class));
         }
         Ok(built)
+    }
+
+    /// An error that the tests have with the solution too, such as a misspelt call, is the course's.
+    pub fn blame_course(
+        &self,
+        grading: &Grading,
+        tests: &[Unit],
+        built: &mut Built,
+    ) -> Result<(), Error> {
+        let in_tests = |problem: &Problem| problem.author == Author::Test;
+        let Some(known) =
+            self.tests_own_errors.as_ref().filter(|_| built.problems.iter().any(in_tests))
+        else {
+            return Ok(());
+        };
+        if known.get().is_none() {
+            let staff = [
+                (Author::Own, &self.solution[..]),
+                (Author::Provided, &grading.course.provided.units),
+                (Author::Test, tests),
+            ];
+            let units = staff
+                .into_iter()
+                .flat_map(|(author, units)| units.iter().map(move |it| (author, it)));
+            let right = compile::build(
+                grading.javac(),
+                &Sources { units: units.collect(), ..Sources::default() },
+            )?;
+            let problems =
+                right.problems.iter().filter(|it| in_tests(it) && right.own_errors.is_empty());
+            known.get_or_init(|| problems.map(|problem| problem.without_advice().into()).collect());
+        }
+        for problem in built.problems.iter_mut().filter(|problem| in_tests(problem)) {
+            problem.is_courses |=
+                known.get().into_iter().flatten().any(|it| it == problem.without_advice());
+        }
+        Ok(())
     }
 
     /// Leaves out the largest of a submission's files, such as a video, until the rest fit in a cell.

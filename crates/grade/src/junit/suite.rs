@@ -102,6 +102,8 @@ impl Suite {
         let intake = Intake {
             honesty,
             shadows,
+            solution: layout.solution.units,
+            tests_own_errors: layout.is_whole.then(Default::default),
             literals,
             room: room.saturating_sub(fixtures.size()).max(1 << 20),
         };
@@ -177,15 +179,14 @@ impl Suite {
         let has_due = |class: &Class, is_hidden| {
             class.methods.iter().any(|it| it.state == State::Due && it.is_hidden() == is_hidden)
         };
-        let mut open = self.intake.build(
-            grading,
-            &sifted,
-            self.visible.as_ref().unwrap_or(&self.tests.units),
-        )?;
+        let build = |units| {
+            let mut built = self.intake.build(grading, &sifted, units)?;
+            self.intake.blame_course(grading, &self.tests.units, &mut built).map(|()| built)
+        };
+        let mut open = build(self.visible.as_ref().unwrap_or(&self.tests.units))?;
         let is_apart =
             self.visible.is_some() && self.tests.classes.iter().any(|class| has_due(class, true));
-        let whole =
-            is_apart.then(|| self.intake.build(grading, &sifted, &self.tests.units)).transpose()?;
+        let whole = is_apart.then(|| build(&self.tests.units)).transpose()?;
         let built = |is_hidden| whole.as_ref().filter(|_| is_hidden).unwrap_or(&open);
         let part = |class, is_hidden| Part { class, is_hidden, built: built(is_hidden) };
 

@@ -120,3 +120,32 @@ fn the_jdks_class_does_not_stand_in_for_one_that_is_owed() {
         .is(1, "StackTest.empty=compile-error")
         .says("has no class Stack");
 }
+
+#[test]
+fn what_the_solution_would_fail_by_too_is_the_courses() {
+    let place = with_test(&format!("{ADDS} @Test void slip() {{ Sum.off(1, 2); }}"));
+    grade(&place, WARM, &[], GRADE).is(1, "SumTest.adds=passed SumTest.slip=compile-error");
+    place.write("tests/solution/Sum.java", SUM);
+    has_no_mark(&grade(&place, WARM, &[], GRADE), "method off(int,int)");
+
+    let (place, source) = (with_test(ADDS), format!("import com.google.gson.Gson; {SUM}"));
+    grade(place.write("sub/Sum.java", &source), WARM, &[], GRADE).is(1, "SumTest.adds=passed");
+    place.write("tests/solution/Sum.java", &source);
+    has_no_mark(&grade(&place, WARM, &[], GRADE), "com.google.gson.Gson");
+}
+
+#[test]
+fn provided_code_that_lacks_a_library_is_an_error_with_cases_too() {
+    let place = Place::new();
+    let main =
+        "class Main { public static void main(String[] args) { System.out.print(Sum.of(1, 2)); } }";
+    place.write("cases/1.in", "").write("cases/1.out", "3").write("sub/Sum.java", SUM);
+    let words = "--json --provided starter --cases cases sub";
+    grade(place.write("starter/Main.java", main), WARM, &[], words).is(0, "1=passed");
+    // A jar is given the provided code as well.
+    place.tool("javac", &["sub/Sum.java"]);
+    place.tool("jar", &["cf", "sum.jar", "-C", "sub", "Sum.class"]);
+    grade(&place, WARM, &[], &words.replace("sub", "sum.jar")).is(0, "1=passed");
+    place.write("starter/Main.java", format!("import org.nosuch.Lib; {main}"));
+    has_no_mark(&grade(&place, WARM, &[], words), "org.nosuch.Lib");
+}
