@@ -160,30 +160,18 @@ fn check<'u>(units: impl Iterator<Item = &'u Unit>) -> Result<(), Error> {
         if let Some(defect) = &unit.defect {
             return Err(Error::Usage(defect.lines().next().unwrap_or_default().into()));
         }
-        let is_missing =
-            |name: &str| unit.outline.missing.iter().any(|it| simple_name(it) == simple_name(name));
-        let annotations = unit
-            .outline
-            .members
-            .iter()
-            .filter(|it| it.kind == Kind::Method)
-            .flat_map(|it| &it.annotations);
-        let mut unknown = annotations.filter(|name| is_missing(name));
-        let is_plain = |name: &&String| {
-            unit.outline.test_classes.is_empty() || TEST_ANNOTATIONS.contains(&simple_name(name))
+        let is_missing = |name: &&String| {
+            unit.outline.missing.iter().any(|it| simple_name(it) == simple_name(name))
         };
-        let inherits = unit.outline.test_classes.is_empty()
-            && unit
-                .outline
-                .members
-                .iter()
-                .any(|it| it.kind == Kind::Method && it.name().starts_with("test"));
-        let parent = unit
-            .outline
-            .top_level()
-            .flat_map(|class| class.bare.iter().chain(&class.selected))
-            .find(|name| inherits && is_missing(name));
-        if let Some(name) = unknown.find(is_plain).or(parent) {
+        let methods = || unit.outline.members.iter().filter(|it| it.kind == Kind::Method);
+        let annotations = methods().flat_map(|method| &method.annotations);
+        let annotations = annotations.filter(|name| TEST_ANNOTATIONS.contains(&simple_name(name)));
+        // As in JUnit 3, where only its superclass makes a class a test.
+        let is_unmarked = !unit.has_tests()
+            && methods().any(|it| it.name().starts_with("test") && it.annotations.is_empty());
+        let headers = unit.outline.top_level().flat_map(|it| it.bare.iter().chain(&it.selected));
+        let parents = headers.filter(|name| is_unmarked && name.contains("Test"));
+        if let Some(name) = annotations.chain(parents).find(is_missing) {
             let name = unit.import_of(name).unwrap_or(name);
             return Err(Error::Usage(format!(
                 "{file:?} needs {name} to mark its tests, and no library has it\nimport it, or give its library with --lib"

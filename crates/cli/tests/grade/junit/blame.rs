@@ -33,7 +33,7 @@ fn a_test_that_no_submission_could_pass_is_an_error() {
     has_no_mark(&grade(&place, WARM, &[], GRADE), "should be public");
     for (source, cause) in [
         ("class Old { @Test void t() {} }", "needs Test to mark its tests"),
-        ("import net.jqwik.api.*; class Old { @Property void t() {} }", "needs Property"),
+        ("import net.jqwik.api.*; class Old { @Property void t() {} }", "needs net.jqwik.api.*"),
         ("class Old { @org.junit.jupiter.api.Test void t() { int } }", "tests/Old.java:1: error"),
     ] {
         place.write("tests/Old.java", source);
@@ -148,4 +148,15 @@ fn provided_code_that_lacks_a_library_is_an_error_with_cases_too() {
     grade(&place, WARM, &[], &words.replace("sub", "sum.jar")).is(0, "1=passed");
     place.write("starter/Main.java", format!("import org.nosuch.Lib; {main}"));
     has_no_mark(&grade(&place, WARM, &[], words), "org.nosuch.Lib");
+}
+
+#[test]
+fn a_base_class_and_a_helper_may_name_the_students_types() {
+    let place = with_test("");
+    let base = "abstract class Base<T extends Sum> { @Test void testIt() {} }";
+    place.write("tests/Base.java", format!("{JUPITER} {base}"));
+    place.write("tests/SumTest.java", "class SumTest extends Base<Sum> { Marked marked; }");
+    place.write("tests/Marked.java", "class Marked { @Mine void method() {} }");
+    place.write("sub/Mine.java", "@interface Mine {}");
+    grade(&place, WARM, &[], GRADE).is(0, "SumTest.testIt=passed");
 }
