@@ -196,7 +196,10 @@ def compare_library(skep: str, project: Path, libraries: str, folder: Path) -> N
             kinds = {child.tag for child in case}
             status = "failed" if kinds & {"failure", "error"} else "skipped" if "skipped" in kinds else "passed"
             theirs[key(f"{case.get('classname')}.{case.get('name')}"), status] += 1
-    ours = Counter((key(test["name"]), test["status"]) for test in json.loads(text)["submissions"][0]["tests"])
+    submission = json.loads(text)["submissions"][0]
+    # The console says nothing of the methods that JUnit passes over.
+    passed_over = {note.split(" is not run: ")[0] for note in submission.get("staff_notes", [])}
+    ours = Counter((key(it["name"]), it["status"]) for it in submission["tests"] if it["name"] not in passed_over)
     for side, results, others in (("skep", ours, theirs), ("console", theirs, ours)):
         print(f"{side}: {dict(Counter(status for _, status in results.elements()))}")
         for (name, status), count in sorted((results - others).items()):

@@ -30,7 +30,15 @@ impl Setup {
         let mut setup =
             Self { frame: Vec::new(), class_path: [course, provided, resources], work: laid.work };
         setup.item(b'o', &options.policy.limits.output.unwrap_or(DEFAULT_OUTPUT).to_string(), &[]);
-        laid.protected.iter().for_each(|path| setup.item(b'f', path, &[]));
+        // A grant beneath the launch directory lies over the copy, and the file is then the host's.
+        let (grants, launch) = (&options.policy.grants, options.absolute(".".as_ref()));
+        let granted = grants.read.iter().chain(&grants.write).map(|path| options.absolute(path));
+        let over: Vec<_> = granted.filter(|it| *it != launch && it.starts_with(&launch)).collect();
+        for path in &laid.protected {
+            if !over.iter().any(|grant| launch.join(path).starts_with(grant)) {
+                setup.item(b'f', path, &[]);
+            }
+        }
         setup
     }
 

@@ -127,7 +127,9 @@ impl<'t> Tree<'t> {
                 String::new()
             },
             label: told.label.replace("()", ""),
-            title: (told.title != told.label).then(|| told.title.into()),
+            title: (told.title != told.label
+                && !told.label.starts_with(&format!("{}[", told.title)))
+            .then(|| told.title.into()),
             method,
             ..Node::default()
         });

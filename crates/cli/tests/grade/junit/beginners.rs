@@ -95,4 +95,10 @@ fn tests_find_files_and_sources_by_the_usual_paths() {
     place.write("tests/SumTest.java", format!("{JUPITER} class SumTest {{ {ADDS} {test} }}"));
     place.write("tests/data/a.txt", "").write("sub/work/Sum.java", SUM);
     grade(&place, WARM, &[], GRADE).scores(2.0, 2.0);
+    // A granted folder lies over the copy, and the host's file keeps its mode.
+    place.folder("data").write("data/a.txt", "");
+    for grant in ["--read", "--write"] {
+        grade(&place, WARM, &[grant, "data"], GRADE).scores(2.0, 2.0);
+        assert!(!std::fs::metadata(place.at("data/a.txt")).unwrap().permissions().readonly());
+    }
 }
