@@ -23,6 +23,10 @@ fn main() {
     let exports = ["api", "code", "comp", "file", "main", "parser", "tree", "util"]
         .map(|name| format!("--add-exports=jdk.compiler/com.sun.tools.javac.{name}=ALL-UNNAMED"));
     build(&java.join("compiler"), exports.into_iter().chain([inline()]), false);
+    let shared =
+        ["Pack", "Reply"].map(|name| java.join(format!("compiler/skep/compiler/{name}.java")));
+    let shared = shared.iter().map(|file| file.display().to_string());
+    build(&java.join("kotlin"), shared.chain([inline()]), false);
     build(&java.join("protocol"), [inline()], false);
     build(&java.join("samples"), [], true);
     build_tester(java);
@@ -87,7 +91,7 @@ fn build(sources: &Path, options: impl IntoIterator<Item = String>, with_sources
         .arg("-cp")
         .arg(classes.with_file_name("guest"))
         .args(options)
-        .args(files(sources))
+        .args(files(sources).iter().filter(|file| file.extension() == Some("java".as_ref())))
         .status()
         .unwrap_or_else(|error| {
             panic!("cannot run {javac:?} ({error}); install a JDK, 17 or later")

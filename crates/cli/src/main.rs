@@ -66,7 +66,7 @@ enum Command {
     #[cfg(feature = "serve")]
     Worker(serve::WorkerArgs),
     /// Start the templates for these options, and wait until they are ready
-    Warm(options::Options),
+    Warm(upkeep::WarmArgs),
     /// Supervise the plugins of a Java program, whose host API starts this
     Host,
     /// List this user's templates, with their state and memory
@@ -88,7 +88,7 @@ fn main() -> ExitCode {
         Command::Exec(args) => run::exec(args),
         Command::Test(args) => test::main(*args),
         Command::Batch(args) => batch::main(args),
-        Command::Warm(options) => upkeep::warm(options),
+        Command::Warm(args) => upkeep::warm(args),
         Command::Host => host::main(),
         #[cfg(feature = "serve")]
         Command::Serve(args) => serve::serve(args),

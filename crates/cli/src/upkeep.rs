@@ -15,6 +15,15 @@ use crate::options::{self, Options};
 use crate::terminal::say;
 
 #[derive(clap::Args)]
+pub struct WarmArgs {
+    /// Those for Kotlin too
+    #[arg(long)]
+    kotlin: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
 pub struct DoctorArgs {
     /// The JDK [default: JAVA_HOME, else java on PATH]
     #[arg(long, value_name = "HOME")]
@@ -30,8 +39,17 @@ pub struct StatusArgs {
     json: bool,
 }
 
-pub fn warm(options: Options) -> ExitCode {
-    match options.resolve().and_then(|options| skep_grade::warm_all(&options::skep(), &options)) {
+pub fn warm(args: WarmArgs) -> ExitCode {
+    let warm = |options: skep_run::Options| {
+        // First, since an image is often built where no cell can be made.
+        if let Err(error) = skep_run::make_archives(&options, args.kotlin) {
+            say(format!("cold compilations will be slower: {error}"));
+        }
+        let skep = options::skep();
+        skep_grade::warm_all(&skep, &options)?;
+        if args.kotlin { skep.warm_kotlin(&options) } else { Ok(()) }
+    };
+    match args.options.resolve().and_then(warm) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             say(error);

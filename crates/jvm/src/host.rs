@@ -15,10 +15,11 @@ use skep_jail::{Error, Failure, Note, Step, sys};
 
 use crate::launch::Launch;
 use crate::natives::{self, Finish, INSIDE};
+use crate::role::Role;
 use crate::spec::Spec;
 use crate::vm::{Argument, LAUNCHER, STATE, Thrown, Vm};
 use crate::warm_up::{self, cpu_time};
-use crate::{channels, hotspot, identity, pages, park};
+use crate::{archive, channels, hotspot, identity, pages, park};
 
 /// The main thread's stack holds our frames and its thread-local storage too.
 const OWN_STACK: usize = 64 << 10;
@@ -59,13 +60,15 @@ pub fn host(template: &Template, spec: Spec, libs: Vec<PathBuf>) -> ! {
 }
 
 fn cold(template: &Template, spec: Spec) -> io::Result<()> {
-    let inside = template.serve(Revival::NONE);
+    let (file, archive) = archive::open(&spec).unzip();
+    let inside = template.serve(Revival { files: file.as_slice(), ..Revival::NONE });
     let inside = INSIDE.get_or_init(|| inside);
     // The JVM starts only after this, when there is a supervisor to carry what it may print.
     let job = await_first_job(inside)?;
     inside.note(Note::BOOTING);
     let start = move |spec: &Spec| {
-        let (vm, _) = boot(spec).inspect_err(|why| eprintln!("{why}")).map_err(io::Error::other)?;
+        let (vm, _) =
+            boot(spec, archive).inspect_err(|why| eprintln!("{why}")).map_err(io::Error::other)?;
         inside.limit_threads()?;
         inside.note(Note::BOOTED);
         Ok(Ready { vm, job, directory: None })
@@ -116,12 +119,12 @@ fn spawn_main(spec: Spec, start: Start) -> io::Result<()> {
 }
 
 /// Starts the JVM, and says whether its identity hashes are independent of its past.
-fn boot(spec: &Spec) -> Result<(Vm, bool), String> {
-    let vm = Vm::create(spec)?;
+fn boot(spec: &Spec, archive: Option<String>) -> Result<(Vm, bool), String> {
+    let vm = Vm::create(spec, archive)?;
     set_variable("LC_ALL", None);
     let install = || {
         natives::bind(&vm)?;
-        if spec.role.is_compiler() {
+        if spec.role == Role::Compile {
             vm.call(STATE, c"openJavac", c"()V", &[])?;
         }
         vm.call(LAUNCHER, c"install", c"([B)V", &[Argument::Bytes(spec.role.classes())])?;
@@ -136,7 +139,7 @@ fn boot(spec: &Spec) -> Result<(Vm, bool), String> {
 
 /// Starts the JVM and warms it up. Returns it with the time at which it had started.
 fn boot_template(spec: &Spec, libs: &[PathBuf], keeps_ids: bool) -> Result<(Vm, Instant), String> {
-    let ((vm, has_own_hashes), booted) = (boot(spec)?, Instant::now());
+    let ((vm, has_own_hashes), booted) = (boot(spec, None)?, Instant::now());
     if !has_own_hashes {
         return Err("this JVM's forks would have other identity hashes than a cold start".into());
     }

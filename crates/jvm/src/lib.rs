@@ -9,6 +9,7 @@
 
 #![allow(unsafe_code)]
 
+pub mod archive;
 mod channels;
 mod configuration;
 mod host;
@@ -16,6 +17,7 @@ mod hotspot;
 mod identity;
 mod jdk;
 mod jvmti;
+mod kotlin;
 mod launch;
 mod locale;
 mod natives;
@@ -34,6 +36,7 @@ mod warm_up;
 pub use channels::Purpose;
 pub use host::host;
 pub use jdk::Jdk;
+pub use kotlin::Kotlin;
 pub use launch::{Entry, Launch, Main, Notes};
 pub use role::Role;
 pub use spec::{FIXED_BY_WARM_UP, MIN_MEMORY, Spec, WarmUp, heap_for, is_read_at_start};

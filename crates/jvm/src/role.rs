@@ -4,12 +4,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::pack;
 
+/// The programs and sources with which every role warms up, as a pack.
+pub(crate) const SAMPLES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/samples.pack"));
+
 /// What a template is warmed for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Role {
     Run,
     Plugin,
+    /// javac.
     Compile,
+    /// The Kotlin compiler, whose jar must be the first library.
+    Kotlin,
     /// JUnit, which must be among the libraries.
     Test,
     Protocol,
@@ -22,6 +28,7 @@ impl Role {
             Self::Run => "",
             Self::Plugin => "skep.plugin.Main",
             Self::Compile => "skep.compiler.Main",
+            Self::Kotlin => "skep.kotlin.Main",
             Self::Test => "skep.tester.Main",
             Self::Protocol => "skep.protocol.Launcher",
         }
@@ -34,7 +41,7 @@ impl Role {
 
     /// A compiler reads a guest's code and runs none of it. So its cell may serve many jobs.
     pub fn is_compiler(self) -> bool {
-        self == Self::Compile
+        matches!(self, Self::Compile | Self::Kotlin)
     }
 
     /// The role's classes, as a pack.
@@ -43,6 +50,7 @@ impl Role {
             Self::Run => &[],
             Self::Plugin => include_bytes!(concat!(env!("OUT_DIR"), "/plugin.pack")),
             Self::Compile => include_bytes!(concat!(env!("OUT_DIR"), "/compiler.pack")),
+            Self::Kotlin => include_bytes!(concat!(env!("OUT_DIR"), "/kotlin.pack")),
             Self::Test => include_bytes!(concat!(env!("OUT_DIR"), "/tester.pack")),
             Self::Protocol => include_bytes!(concat!(env!("OUT_DIR"), "/protocol.pack")),
         }
@@ -57,7 +65,7 @@ impl Role {
             Self::Plugin => 133,
             Self::Protocol => 40,
             Self::Test => 1,
-            Self::Compile => 0,
+            Self::Compile | Self::Kotlin => 0,
         }
     }
 
@@ -71,6 +79,12 @@ impl Role {
             Self::Compile => {
                 &["-XX:TieredStopAtLevel=1", "-XX:CompileThresholdScaling=0.1", "-Xss8m"]
             }
+            Self::Kotlin => &[
+                "-XX:TieredStopAtLevel=1",
+                "-XX:CompileThresholdScaling=0.5",
+                "-XX:ReservedCodeCacheSize=128m",
+                "-Xss8m",
+            ],
         }
     }
 }

@@ -24,6 +24,8 @@ pub struct Spec {
     pub warm_up: WarmUp,
     /// One of [`FIXED_BY_WARM_UP`] that the guest may set for itself.
     pub own_property: Option<String>,
+    /// The folder of [`archive`](crate::archive)s, for a compiler.
+    pub archives: Option<PathBuf>,
 }
 
 /// How long a template prepares itself before it serves.
@@ -38,6 +40,8 @@ pub enum WarmUp {
 const MIN_OVERHEAD: u64 = 32 << 20;
 const MIN_HEAP: u64 = 16 << 20;
 pub const MIN_MEMORY: u64 = MIN_HEAP + MIN_OVERHEAD;
+/// An empty class path would mean the work directory, which the guest can write.
+pub(crate) const NO_LIBRARIES: &str = "/skep/none";
 const DEFAULT_STACK: usize = 1 << 20;
 /// A compiler that stays would in time touch all of its young generation, however large.
 const MAX_COMPILER_YOUNG: u64 = 64 << 20;
@@ -94,8 +98,7 @@ impl Spec {
 
     pub(crate) fn jvm_options(&self) -> Vec<String> {
         let libs: Vec<_> = self.libs.iter().map(|lib| lib.to_string_lossy()).collect();
-        // An empty class path would mean the work directory, which the guest can write.
-        let class_path = if libs.is_empty() { "/skep/none".into() } else { libs.join(":") };
+        let class_path = if libs.is_empty() { NO_LIBRARIES.into() } else { libs.join(":") };
         let mut options: Vec<String> = [
             // Its file is a writable shared mapping.
             "-XX:-UsePerfData",

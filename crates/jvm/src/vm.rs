@@ -54,8 +54,8 @@ macro_rules! jni {
 pub(crate) use jni;
 
 impl Vm {
-    /// Starts the JVM, with skep's launcher in it.
-    pub fn create(spec: &Spec) -> Result<Self, String> {
+    /// Starts the JVM, with skep's launcher in it. `archive` is the option for one.
+    pub fn create(spec: &Spec, archive: Option<String>) -> Result<Self, String> {
         type Create = unsafe extern "system" fn(
             *mut *mut JavaVM,
             *mut *mut JNIEnv,
@@ -65,8 +65,12 @@ impl Vm {
         salt::fix(&spec.jdk.home.join("lib/libjava.so"))?;
         // SAFETY: this is the type that JNI specifies.
         let create: Create = unsafe { hotspot::function(c"JNI_CreateJavaVM") }?;
-        let texts: Vec<_> =
-            spec.jvm_options().into_iter().filter_map(|option| CString::new(option).ok()).collect();
+        let texts: Vec<_> = spec
+            .jvm_options()
+            .into_iter()
+            .chain(archive)
+            .filter_map(|option| CString::new(option).ok())
+            .collect();
         let option = |text: &CString| JavaVMOption {
             optionString: text.as_ptr().cast_mut(),
             extraInfo: null_mut(),

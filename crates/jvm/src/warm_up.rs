@@ -5,11 +5,10 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::role::SAMPLES;
 use crate::spec::{Spec, WarmUp};
 use crate::vm::{Argument, Thrown, Vm, WARM_UP};
 use crate::{hotspot, natives, pack};
-
-const SAMPLES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/samples.pack"));
 
 /// Runs the samples, on the JVM's main thread.
 pub fn run_samples(vm: &Vm, spec: &Spec, libs: &[PathBuf]) -> Result<(), Thrown> {
@@ -37,7 +36,12 @@ pub fn run_samples(vm: &Vm, spec: &Spec, libs: &[PathBuf]) -> Result<(), Thrown>
         Argument::Bytes(SAMPLES),
         Argument::Bytes(&names),
     ];
-    vm.call(WARM_UP, c"warm", c"(Ljava/lang/String;JJ[B[B)V", &arguments).map(drop)
+    vm.call(WARM_UP, c"warm", c"(Ljava/lang/String;JJ[B[B)V", &arguments)?;
+    // No guest runs in a compiler, to see its past or to count on its random numbers.
+    if !spec.role.is_compiler() {
+        vm.call(WARM_UP, c"prepareForGuests", c"()V", &[])?;
+    }
+    Ok(())
 }
 
 /// Waits until the JVM has no work left that each fork would otherwise repeat.

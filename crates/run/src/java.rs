@@ -8,6 +8,7 @@ use skep_jail::Plan;
 use skep_jail::view::{OWN_TMP, TMP};
 use skep_jvm::{FIXED_BY_WARM_UP, Jdk, MIN_MEMORY, Role, Spec, WarmUp};
 
+use crate::folders::cache_folder;
 use crate::{Code, Error, Options, Part, code, plan};
 
 /// Options that `java` takes as two words, and a JVM only as one.
@@ -90,10 +91,22 @@ pub fn spec(options: &Options, role: Role, plan: &Plan) -> Result<Spec, Error> {
         libs: libs.iter().map(|lib| real_library(lib)).collect::<Result<_, _>>()?,
         time_zone: None,
         own_property: None,
+        archives: role
+            .is_compiler()
+            .then(cache_folder)
+            .flatten()
+            .map(|cache| cache.join("archives")),
         tmp: if plan.grants_host_tmp() { OWN_TMP } else { TMP }.into(),
-        // The tests start many templates, and take a fraction of the time with brief ones.
-        warm_up: if cfg!(debug_assertions) { WarmUp::Brief } else { WarmUp::Full },
+        warm_up: warm_up(),
     })
+}
+
+/// The tests start many templates, and take a fraction of the time with brief ones.
+fn warm_up() -> WarmUp {
+    match cfg!(debug_assertions) && std::env::var_os("SKEP_TEST_FULL_WARM_UP").is_none() {
+        true => WarmUp::Brief,
+        false => WarmUp::Full,
+    }
 }
 
 /// A library's path without links or `..`, since the folders that those pass are not in a cell.

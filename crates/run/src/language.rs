@@ -1,4 +1,4 @@
-//! The table of languages. Java is built in; any other is a pair of shell commands.
+//! The table of languages. Java and Kotlin are built in; any other is a pair of shell commands.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use skep_policy::Policy;
 pub const JAVA: &str = "java";
 /// Java, whose program is the JUnit tests among its files.
 pub const JUNIT: &str = "junit";
+const KOTLIN: &str = "kotlin";
 /// Where a language's commands are looked for, here and in the cell.
 pub const PATH: &str = "/usr/local/bin:/usr/local/go/bin:/usr/bin:/bin";
 pub(crate) const UNBUFFERED: &str = "UNBUFFERED";
@@ -65,9 +66,8 @@ impl Languages {
         for row in &mut rows {
             row.exec.extend(row.program().and_then(|program| toolchain_of(&program)));
         }
-        let (offered, not_installed) = rows
-            .into_iter()
-            .partition(|row| !only_installed || row.needs.is_none() || row.program().is_some());
+        let (offered, not_installed) =
+            rows.into_iter().partition(|row| !only_installed || row.is_installed());
         Self { offered, not_installed }
     }
 
@@ -117,11 +117,16 @@ impl Languages {
         exact.or_else(|| rows().find(|row| row.has_file(path)))
     }
 
-    /// The one language that these files are in. Beside Java, all others are its data.
+    /// The one language that these files are in. Beside Java, all others are its data, unless
+    /// there is a `Main.kt`.
     pub fn of_files<'p>(
         &self,
         paths: impl IntoIterator<Item = &'p str>,
     ) -> Result<&Language, String> {
+        let paths: Vec<_> = paths.into_iter().collect();
+        if paths.iter().any(|path| path.rsplit('/').next() == Some("Main.kt")) {
+            return self.named(KOTLIN);
+        }
         let found = paths.into_iter().filter_map(|path| self.of_file(path));
         let mut names: Vec<_> = found.map(|row| row.name.as_str()).collect();
         names.sort_unstable();
@@ -139,9 +144,24 @@ impl Language {
         self.title.as_deref().unwrap_or(&self.name)
     }
 
-    /// Whether it goes through the warm path, and not through a shell.
     pub fn is_java(&self) -> bool {
-        self.run.is_empty()
+        self.run.is_empty() && !self.is_kotlin()
+    }
+
+    /// It is not if an operator has replaced the row by commands.
+    pub fn is_kotlin(&self) -> bool {
+        self.run.is_empty() && self.name == KOTLIN
+    }
+
+    pub fn has_compiler(&self) -> bool {
+        self.compile.is_some() || self.run.is_empty()
+    }
+
+    fn is_installed(&self) -> bool {
+        match self.is_kotlin() {
+            true => skep_jvm::Kotlin::find().is_some(),
+            false => self.needs.is_none() || self.program().is_some(),
+        }
     }
 
     /// Whether the path has one of this language's endings, in either case.

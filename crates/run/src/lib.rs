@@ -33,7 +33,7 @@ pub use build::Built;
 #[cfg(any(feature = "fuzzing", clippy))]
 pub use calls::fuzz as fuzz_calls;
 pub use code::{Code, Part, Source};
-pub use compile::Compiled;
+pub use compile::{Compiled, make_archives};
 pub use error::{Blame, Error};
 pub use folders::{cache_folder, data_folder, make_private};
 pub use job::{Io, JavaOptions, Job, Options, Target};

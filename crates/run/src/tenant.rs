@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use skep_jail::template::{self, Template};
 use skep_jail::view::Base;
 use skep_jail::{Plan, program};
-use skep_jvm::{Role, Spec, WarmUp};
+use skep_jvm::{Spec, WarmUp};
 use skep_keeper::{Cell, ColdReason, Control, keeper};
 use skep_text::units::show_size;
 
@@ -137,9 +137,9 @@ impl Tenant {
     fn base(&self) -> Base {
         let Self::Jvm(spec) = self else { return program::base() };
         let (mut base, libs) =
-            (spec.jdk.base(spec.role != Role::Compile), code::with_dependencies(&spec.libs));
+            (spec.jdk.base(!spec.role.is_compiler()), code::with_dependencies(&spec.libs));
         base.protected.extend(libs.iter().cloned());
-        base.read.extend(libs);
+        base.read.extend(libs.into_iter().chain(skep_jvm::archive::find(spec)));
         base
     }
 

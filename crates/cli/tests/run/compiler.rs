@@ -118,3 +118,34 @@ fn messages_cannot_steer_a_terminal() {
         assert!(!ran.err.contains(steering), "{ran:?}");
     }
 }
+
+#[test]
+fn a_cold_compiler_uses_the_archive_that_warming_left() {
+    // The archives that a running compiler has mapped.
+    let maps_archive = |cache: &str| {
+        let processes = std::fs::read_dir("/proc").unwrap().flatten();
+        let mut maps =
+            processes.filter_map(|it| std::fs::read_to_string(it.path().join("maps")).ok());
+        maps.any(|maps| maps.contains(&format!("{cache}/skep/archives/")))
+    };
+    for way in [COLD, Way { jdk: 25, ..CONTAINED[1] }] {
+        let place = Place::new();
+        place.main(HELLO).write("Slow.java", exponential());
+        let cache = place.at("cache");
+        let skep = |words: &[&str]| {
+            let mut command = way.skep();
+            command.current_dir(place.path()).env("XDG_CACHE_HOME", &cache).args(words);
+            command
+        };
+        // Such a JVM is never forked, so this makes the archive and no template for guests.
+        skep(&["warm", "--jvm-option", "-Xlog:gc"]).output().unwrap();
+        let mut slow =
+            skep(&["run", "--cold", "--compile-time", "10s", "Slow.java"]).spawn().unwrap();
+        eventually("the compiler maps the archive", || maps_archive(&cache));
+        slow.kill().and_then(|()| slow.wait()).unwrap();
+        let run = || place.job(way, skep(&["run", "--cold"]), &["Main.java"], b"");
+        assert_eq!(run().ok(), "ran");
+        place.tool("find", &[&cache, "-size", "+1M", "-exec", "truncate", "-s", "1M", "{}", "+"]);
+        assert_eq!(run().ok(), "ran");
+    }
+}

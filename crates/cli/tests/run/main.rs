@@ -11,6 +11,7 @@ mod faults;
 mod grants;
 mod java;
 mod jdks;
+mod kotlin;
 mod languages;
 mod limits;
 mod release;

@@ -21,6 +21,34 @@ fn hashes_names_and_orders_do_not_depend_on_the_start() {
 }
 
 #[test]
+fn an_interim_template_serves_until_the_full_one_does_and_both_agree() {
+    let place = Place::new();
+    place.write("Observe.java", include_str!("guests/Observe.java"));
+    let skep = |words: &[&str]| {
+        let mut command = WARM.skep();
+        command.current_dir(place.path()).env("SKEP_RUNTIME_DIR", place.at("run"));
+        let output = command.env("SKEP_TEST_FULL_WARM_UP", "1").args(words).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    place.tool(jdk(17).join("bin/javac"), &["-d", "classes", "Observe.java"]);
+    let run = || skep(&["run", "--report", "report", "classes"]);
+    let is_warm = || place.read("report").replace(' ', "").contains(r#""warm":true"#);
+    let cold = run();
+    assert!(!is_warm());
+    eventually("a template serves", || {
+        assert_eq!(run(), cold);
+        is_warm()
+    });
+    assert!(skep(&["status"]).contains("(interim)"));
+    skep(&["warm"]);
+    eventually("the interim template leaves", || !skep(&["status"]).contains("(interim)"));
+    assert!(run() == cold && is_warm());
+    assert!(skep(&["run", "--report", "report", "Observe.java"]).ends_with("true\n") && is_warm());
+    skep(&["stop"]);
+}
+
+#[test]
 fn hashes_are_stable_in_optimised_code_and_across_collections() {
     let place = Place::new();
     place.class(

@@ -30,7 +30,12 @@ pub struct Built {
 }
 
 pub(super) enum Program {
-    Java { code: Arc<Code>, main_class: Option<String> },
+    Java {
+        code: Arc<Code>,
+        main_class: Option<String>,
+        /// The library of a language other than Java.
+        runtime: Option<PathBuf>,
+    },
     Shell(Box<Script>),
 }
 
@@ -48,7 +53,14 @@ impl Built {
         let own = self.files.iter().map(|(path, bytes)| (path.into(), bytes.clone()));
         base.files.splice(..0, own);
         match self.program()? {
-            Program::Java { code, main_class } => {
+            Program::Java { code, main_class, runtime } => {
+                if let Some(library) = runtime {
+                    let java = &mut base.options.java;
+                    java.libs.insert(0, library.clone());
+                    // In steps, since each size has a template of its own.
+                    let stack = base.stack_size.map(|bytes| bytes.max(1 << 20).next_power_of_two());
+                    java.jvm_options.splice(..0, stack.map(|bytes| format!("-Xss{bytes}")));
+                }
                 base.target = Target::Code(code.clone());
                 base.main_class = base.main_class.or_else(|| main_class.clone());
                 // A JVM has no limit for one file, so the disk is held near it, in steps that keep

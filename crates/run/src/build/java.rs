@@ -8,7 +8,7 @@ use skep_text::decode::Encoding;
 
 use super::built::{Built, Program};
 use crate::cache::Output;
-use crate::compile::Failure;
+use crate::compile::{Compiled, Failure};
 use crate::project::{Compilation, has_extension, stem};
 use crate::{Code, Control, Error, Options, Part, Project, Runner, Source};
 
@@ -65,7 +65,7 @@ pub fn build(
     let resources = data.iter().filter(|(path, _)| !path.starts_with('/'));
     loose.extend(resources.map(|(path, bytes)| (resource(path), bytes.clone())));
     code.parts.insert(place, Part::Files(loose));
-    let program = Some(Program::Java { code: code.into(), main_class });
+    let program = Some(Program::Java { code: code.into(), main_class, runtime: None });
     Ok(Built { compilation, program, files: data })
 }
 
@@ -77,7 +77,11 @@ fn compile(
     control: &Control,
 ) -> Result<Output, Error> {
     let (sources, started) = (sources(project, options.source_encoding()?)?, Instant::now());
-    let compiled = runner.try_compiling(&[sources.iter().collect()], class_path, options, control);
+    output(runner.try_compiling(&[sources.iter().collect()], class_path, options, control), started)
+}
+
+/// Errors in the sources are a compiler's output too. Any other failure is not.
+pub fn output(compiled: Result<Compiled, Failure>, started: Instant) -> Result<Output, Error> {
     let timed_out = matches!(compiled, Err(Failure::OutOfTime(_)));
     let took = started.elapsed();
     let (messages, warm, files) = match compiled.map_err(Error::from) {

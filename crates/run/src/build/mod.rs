@@ -2,6 +2,7 @@
 
 mod built;
 mod java;
+mod kotlin;
 mod shell;
 
 pub use built::Built;
@@ -22,6 +23,7 @@ impl Runner {
                 Err(Error::Usage(format!("the entry {entry:?} is not among the files")))
             }
             _ if language.is_java() => java::build(self, project, options, control),
+            _ if language.is_kotlin() => kotlin::build(self, project, options, control),
             _ => shell::build(self, language, project, options, control),
         }
     }

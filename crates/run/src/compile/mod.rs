@@ -1,17 +1,19 @@
 //! Compiles sources in a cell. A compiler reads the guest's text, so it is not trusted.
 
 mod javac_options;
+pub(crate) mod kotlin;
 mod reply;
 mod request;
 
 use std::time::{Duration, Instant};
 
 use skep_jail::Plan;
-use skep_jvm::{Entry, Launch, Role, Spec};
+use skep_jvm::{Entry, Launch, Role, Spec, archive};
 use skep_keeper::{Budget, Cell, Streams};
 use skep_policy::Limits;
 use skep_text::units;
 
+use crate::folders::{cache_folder, make_private};
 use crate::tenant::Tenant;
 use crate::{Code, Control, Error, Input, Options, Remedy, Runner, Source, java};
 pub use reply::Compiled;
@@ -86,22 +88,58 @@ impl Runner {
         options: &Options,
         control: &Control,
     ) -> Result<Compiled, Failure> {
-        let started = Instant::now();
-        let (spec, mut plan) = compiler(options)?;
         let words = javac_options::check(&options.java.javac_options)?;
         let mut request = Request::new(&words, stages)?;
         question.iter().for_each(|word| request.add("question", word));
-        let libs: Vec<_> = spec.libs.iter().map(|lib| lib.to_string_lossy().into_owned()).collect();
+        request.may_reuse = javac_options::allow_reuse(&words);
+        self.compile_by(compiler(options)?, request, class_path, options, control)
+    }
+
+    /// Java sources among `sources` are only read. `words` are the options for `kotlinc`.
+    pub(crate) fn compile_kotlin(
+        &self,
+        sources: &[Source],
+        words: &[String],
+        class_path: &Code,
+        options: &Options,
+        control: &Control,
+    ) -> Result<Compiled, Failure> {
+        let request = Request::new(&kotlin::check_options(words)?, &[sources.iter().collect()])?;
+        self.compile_by(kotlin_compiler(options)?, request, class_path, options, control)
+    }
+
+    /// Returns once the templates that compile and run Kotlin with these options are ready.
+    pub fn warm_kotlin(&self, options: &Options) -> Result<(), Error> {
+        let (spec, plan) = kotlin_compiler(options)?;
+        self.warm_tenant(&Tenant::Jvm(spec), &plan)?;
+        let mut options = options.clone();
+        options.java.libs.insert(0, kotlin::find()?.library());
+        let plan = self.plan(&options)?;
+        self.warm_tenant(&Tenant::Jvm(java::Java::new(&options, &plan)?.spec), &plan)
+    }
+
+    fn compile_by(
+        &self,
+        (spec, mut plan): (Spec, Plan),
+        mut request: Request,
+        class_path: &Code,
+        options: &Options,
+        control: &Control,
+    ) -> Result<Compiled, Failure> {
+        let (started, role) = (Instant::now(), spec.role);
+        // The Kotlin compiler's own jar is no library of the sources.
+        let libs = spec.libs.iter().skip(usize::from(role == Role::Kotlin));
+        let libs: Vec<_> = libs.map(|lib| lib.to_string_lossy().into_owned()).collect();
         // A cell that is given a guest's files serves no other job.
         plan.resident.take_if(|_| !class_path.parts.is_empty());
         let mut cell = self.claim(&Tenant::Jvm(spec), &plan, control, options.cold, false)?;
         if !class_path.parts.is_empty() {
             request.add("class-path", &[libs, class_path.install(&cell.code)?].concat().join(":"));
-        } else if cell.is_warm && javac_options::allow_reuse(&words) {
+        } else if cell.is_warm && request.may_reuse {
             request.add("reuse", "");
         }
         let limits = &options.policy.limits;
-        let reply = ask(&mut cell, Role::Compile, request, limits)?;
+        let reply = ask(&mut cell, role, request, limits)?;
         let (verdict, cold_reason) = (reply::read(&reply, limits), cell.cold_reason.clone());
         if plan.resident.is_some() && reply::leaves_compiler_sound(&reply) {
             cell.keep();
@@ -111,20 +149,43 @@ impl Runner {
     }
 }
 
-/// The JVM and the cell of the compiler for these options.
-pub(crate) fn compiler(options: &Options) -> Result<(Spec, Plan), Error> {
+/// Leaves archives on disk with which the compilers start sooner when they are cold.
+pub fn make_archives(options: &Options, with_kotlin: bool) -> Result<(), Error> {
+    // A JRE has no javac.
+    let javac = compiler(options).ok();
+    let kotlinc = with_kotlin.then(|| kotlin_compiler(options)).transpose()?;
+    for (spec, _) in javac.into_iter().chain(kotlinc) {
+        let made = cache_folder().map_or(Ok(()), |folder| make_private(&folder));
+        made.and_then(|()| archive::make(&spec))
+            .map_err(Error::doing("make an archive of classes"))?;
+    }
+    Ok(())
+}
+
+fn compilers_cell(options: &Options) -> Result<Plan, Error> {
     let memory = options.policy.limits.compile_memory();
     if memory < MIN_MEMORY {
         let least = units::show_size(MIN_MEMORY);
         return Err(Error::Usage(format!("the compiler needs at least --compile-memory {least}")));
     }
-    let plan = Plan {
+    Ok(Plan {
         memory,
         isolation: options.isolation,
         is_followed: true,
         resident: Some(options.owner.clone()),
         ..Plan::default()
-    };
+    })
+}
+
+fn kotlin_compiler(options: &Options) -> Result<(Spec, Plan), Error> {
+    // It reads and writes files, where javac keeps all in memory.
+    let plan = Plan { disk: 2 * MAX_REPLY_BYTES, ..compilers_cell(options)? };
+    Ok((kotlin::spec(&kotlin::find()?, options, &plan)?, plan))
+}
+
+/// The JVM and the cell of javac for these options.
+pub(crate) fn compiler(options: &Options) -> Result<(Spec, Plan), Error> {
+    let plan = compilers_cell(options)?;
     let spec = java::spec(options, Role::Compile, &plan)?;
     if !spec.jdk.has_compiler() {
         let home = spec.jdk.home;

@@ -9,7 +9,11 @@ const MAX_SOURCE_BYTES: usize = 64 << 20;
 const LENGTH_BYTES: usize = 4;
 
 /// A pack that follows its own length, since a compiler that stays never sees its input end.
-pub struct Request(Vec<u8>);
+pub struct Request {
+    bytes: Vec<u8>,
+    /// Whether a javac context that has compiled other jobs can take its options.
+    pub may_reuse: bool,
+}
 
 impl Request {
     pub fn new(options: &[String], stages: &[Vec<&Source>]) -> Result<Self, Error> {
@@ -18,7 +22,7 @@ impl Request {
             let most = MAX_SOURCE_BYTES >> 20;
             return Err(Error::Rejected(format!("a job's sources are limited to {most} MiB")));
         }
-        let mut request = Self(vec![0; LENGTH_BYTES]);
+        let mut request = Self { bytes: vec![0; LENGTH_BYTES], may_reuse: false };
         for option in options {
             request.add("option", option);
         }
@@ -35,13 +39,13 @@ impl Request {
     }
 
     pub fn add(&mut self, name: &str, text: &str) {
-        pack::write(&mut self.0, name, text.as_bytes());
+        pack::write(&mut self.bytes, name, text.as_bytes());
     }
 
     pub fn into_bytes(mut self) -> Vec<u8> {
-        let length = (self.0.len() - LENGTH_BYTES) as u32;
-        self.0[..LENGTH_BYTES].copy_from_slice(&length.to_be_bytes());
-        self.0
+        let length = (self.bytes.len() - LENGTH_BYTES) as u32;
+        self.bytes[..LENGTH_BYTES].copy_from_slice(&length.to_be_bytes());
+        self.bytes
     }
 }
 

@@ -59,7 +59,7 @@ impl Request {
                     field,
                     format!("this request is for Java, and not for {title}"),
                 )),
-                None if language.compile.is_none() && !self.compiler_options.is_empty() => {
+                None if !language.has_compiler() && !self.compiler_options.is_empty() => {
                     Err(Invalid::new("compiler_options", format!("{title} has no compiler")))
                 }
                 None => Ok(options),

@@ -8,7 +8,7 @@ import jdk.internal.misc.Unsafe;
 
 /**
  * Keeps a template's past out of the names and numbers that a guest can see. The native side, in
- * identity.rs, does the same for identity hashes.
+ * crates/jvm/src/identity, does the same for identity hashes.
  */
 final class SkepIdentity {
     private static final Unsafe UNSAFE = Unsafe.getUnsafe();

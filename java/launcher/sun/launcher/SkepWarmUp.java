@@ -43,6 +43,9 @@ final class SkepWarmUp {
     private static final String TIME_ZONE = "user.timezone";
 
     private static byte[] rehearsalJar;
+    // As they were before the warm-up.
+    private static long[] threadNumbers;
+    private static String timeZone;
 
     private SkepWarmUp() {}
 
@@ -61,9 +64,8 @@ final class SkepWarmUp {
         // A JDK in which any of these cannot be done must fail here, and so be started cold.
         SkepState.setWorkingDirectory(System.getProperty("user.dir"));
         SkepState.reseed(0, 0);
-        SkepState.checkSalt();
-        long[] threadNumbers = SkepIdentity.saveThreadNumbers();
-        String timeZone = System.getProperty(TIME_ZONE);
+        threadNumbers = SkepIdentity.saveThreadNumbers();
+        timeZone = System.getProperty(TIME_ZONE);
         Map<String, byte[]> files = SkepPack.read(samples);
         Path folder = Path.of("samples").toAbsolutePath();
         Path jar = write(files, folder);
@@ -92,6 +94,11 @@ final class SkepWarmUp {
             settle(role, files);
         }
         System.clearProperty(BRIEF);
+    }
+
+    /** Undoes what a guest could see of the warm-up. Throws if forks would differ from a cold JVM. */
+    static void prepareForGuests() throws ReflectiveOperationException {
+        SkepState.checkSalt();
         // Writing the jar chose the default zone, which a guest may yet choose by this property.
         TimeZone.setDefault(null);
         if (timeZone == null) System.clearProperty(TIME_ZONE);

@@ -66,7 +66,7 @@ async fn language(State(app): Shared, Path(id): Path<u64>) -> Reply<Json<Value>>
     let row = app.executor.languages().numbered(id).ok_or_else(missing)?;
     Ok(Json(json!({
         "id": id, "name": row.title(), "is_archived": false, "source_file": row.source,
-        "compile_cmd": row.compile, "run_cmd": (!row.is_java()).then_some(&row.run),
+        "compile_cmd": row.compile, "run_cmd": (!row.run.is_empty()).then_some(&row.run),
     })))
 }
 

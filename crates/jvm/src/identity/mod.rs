@@ -16,20 +16,18 @@
 //! The function sets the thread's generator so that it gives this hash next, and lets HotSpot do
 //! the rest. Optimised code reads a hash that exists from the object, and makes no call.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+mod generator;
+mod sequence;
+
 use std::ptr::null_mut;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use jni_sys::{JNIEnv, jboolean, jclass, jfieldID, jint, jmethodID, jobject, jvalue};
 
 use crate::hotspot;
 use crate::jvmti::Tools;
 use crate::vm::{IDENTITY, Thrown, Vm, jni};
-
-/// The four words of HotSpot's xorshift generator, which it calls W, X, Y and Z.
-type Generator = [u32; 4];
+use generator::Generator;
 
 /// Calls a JNI function that throws nothing.
 macro_rules! call {
@@ -56,8 +54,7 @@ struct Functions {
 struct Handles {
     jvm: Functions,
     tools: Tools,
-    /// A thread's generator lies this many bytes before its `JNIEnv`.
-    generator_distance: usize,
+    generator: Generator,
     class_class: jclass,
     enum_class: jclass,
     identity_class: jclass,
@@ -74,24 +71,12 @@ unsafe impl Send for Handles {}
 // SAFETY: as above.
 unsafe impl Sync for Handles {}
 
-/// How many objects a thread has hashed.
-struct Counts {
-    thread: Option<u32>,
-    by_key: BTreeMap<u32, u32>,
-}
-
 static HANDLES: OnceLock<Handles> = OnceLock::new();
-/// 0 before the job, and 1 in it. So the job's hashes do not repeat those of the JVM's start.
-static EPOCH: AtomicU32 = AtomicU32::new(0);
-
-thread_local! {
-    static COUNTS: RefCell<Counts> = const { RefCell::new(Counts { thread: None, by_key: BTreeMap::new() }) };
-}
 
 /// Returns `false` if this JVM makes its hashes in another way.
 pub fn bind(vm: &Vm) -> Result<bool, Thrown> {
     let Some(jvm) = Functions::find() else { return Ok(false) };
-    let Some(generator_distance) = find_generator(vm, jvm)? else { return Ok(false) };
+    let Some(generator) = find_generator(vm, jvm)? else { return Ok(false) };
     // SAFETY: it is the main thread's.
     let Some(tools) = (unsafe { Tools::of(vm.env()) }) else { return Ok(false) };
     let (class, enum_class, identity) =
@@ -107,7 +92,7 @@ pub fn bind(vm: &Vm) -> Result<bool, Thrown> {
         let handles = Handles {
             jvm,
             tools,
-            generator_distance,
+            generator,
             class_class: jni!(vm, NewGlobalRef, class.0)?,
             enum_class: jni!(vm, NewGlobalRef, enum_class.0)?,
             identity_class: jni!(vm, NewGlobalRef, identity.0)?,
@@ -145,12 +130,10 @@ pub fn bind(vm: &Vm) -> Result<bool, Thrown> {
 /// Forgets what the main thread has hashed. Call it just before the job's main method.
 pub fn restart(vm: &Vm) {
     let Some(handles) = HANDLES.get() else { return };
-    EPOCH.store(1, Relaxed);
-    // Freeing a template's counts would only copy their pages.
-    COUNTS.with_borrow_mut(|counts| std::mem::forget(std::mem::take(&mut counts.by_key)));
-    // HotSpot may hash an object itself, in order to find its monitor. These are Marsaglia's seeds.
-    // SAFETY: this is the calling thread's own generator.
-    unsafe { handles.generator(vm.env()).write([88675123, 123456789, 362436069, 521288629]) };
+    sequence::restart();
+    // HotSpot may hash an object itself, in order to find its monitor.
+    // SAFETY: the main thread calls this.
+    unsafe { handles.generator.reset(vm.env()) };
 }
 
 impl Functions {
@@ -168,30 +151,13 @@ impl Functions {
     }
 }
 
-/// HotSpot does not export where the generator is. A thread's `JNIEnv` is a part of its
-/// `JavaThread`, so this looks between the two for four words that move as the generator does.
-fn find_generator(vm: &Vm, jvm: Functions) -> Result<Option<usize>, Thrown> {
-    const LARGEST_THREAD: usize = 16 << 10;
-    let env = vm.env();
-    // SAFETY: `eetop` is the address of this thread's `JavaThread`, and the words that are read
-    // lie between its start and a field of it.
+fn find_generator(vm: &Vm, jvm: Functions) -> Result<Option<Generator>, Thrown> {
+    // SAFETY: `eetop` is the address of a thread's `JavaThread`, and a new array has no hash.
     unsafe {
         let thread_class = vm.class(c"java/lang/Thread")?.0;
         let eetop = jni!(vm, GetFieldID, thread_class, c"eetop".as_ptr(), c"J".as_ptr())?;
-        let start = jni!(vm, GetLongField, (jvm.current_thread)(env, null_mut()), eetop)? as usize;
-        let Some(length @ ..LARGEST_THREAD) = env.addr().checked_sub(start) else {
-            return Ok(None);
-        };
-        let word = |at| (start as *const u32).add(at).read_volatile();
-        let words = || (0..length / 4).map(word).collect::<Vec<_>>();
-        let object = jni!(vm, NewByteArray, 0)?;
-        let (before, hash, after) = (words(), (jvm.hash)(env, object), words());
-        let moved = before.windows(4).zip(after.windows(4)).position(|(before, after)| {
-            let (t, w) = (before[1] ^ before[1] << 11, before[0]);
-            let next = w ^ w >> 19 ^ t ^ t >> 8;
-            after == [next, before[2], before[3], w] && (next ^ hash as u32) << 1 == 0
-        });
-        Ok(moved.map(|at| length - 4 * at))
+        let thread = jni!(vm, GetLongField, (jvm.current_thread)(vm.env(), null_mut()), eetop)?;
+        Ok(Generator::find(vm.env(), thread as usize, jni!(vm, NewByteArray, 0)?, jvm.hash))
     }
 }
 
@@ -238,8 +204,8 @@ extern "system" fn define_class(
     unsafe {
         let Ok(key) = handles.key(env, host) else { return null_mut() };
         let hash = handles.next(env, !key);
-        take(!key);
-        handles.with_next_hash(env, hash, define).0
+        sequence::take(!key);
+        handles.generator.giving(env, hash, define).0
     }
 }
 
@@ -276,11 +242,11 @@ impl Handles {
             let key = self.key(env, class)?;
             if call!(env, IsInstanceOf, object, self.enum_class) {
                 let ordinal = call!(env, GetIntField, object, self.ordinal) as u32;
-                return Ok(self.offer(env, object, mix(key, 0, ordinal + 1)).0);
+                return Ok(self.offer(env, object, sequence::fixed(key, ordinal + 1)).0);
             }
             let (hash, is_new) = self.offer(env, object, self.next(env, key));
             if is_new {
-                take(key);
+                sequence::take(key);
             }
             Ok(hash)
         }
@@ -293,7 +259,7 @@ impl Handles {
         let add = |hash: u32, &byte: &u8| hash.wrapping_mul(31).wrapping_add(byte.into());
         let key = self.tools.with_signature(class, |signature| signature.iter().fold(0, add));
         // SAFETY: the caller's promise.
-        unsafe { self.offer(env, class, mix(key.unwrap_or_default(), 0, 0)).0 }
+        unsafe { self.offer(env, class, sequence::fixed(key.unwrap_or_default(), 0)).0 }
     }
 
     /// What `SkepIdentity.keyOf` gives, mostly without calling it.
@@ -316,7 +282,7 @@ impl Handles {
         }
     }
 
-    /// This thread's next hash for `key`. It counts as taken once [`take`] is called.
+    /// This thread's next hash for `key`.
     ///
     /// # Safety
     ///
@@ -329,13 +295,7 @@ impl Handles {
                 thread => call!(env, GetLongField, thread, self.thread_id) as u32,
             }
         };
-        let next = |counts: &RefCell<Counts>| {
-            let Counts { thread, by_key } = &mut *counts.borrow_mut();
-            let stream = *thread.get_or_insert_with(thread_id) << 1 | EPOCH.load(Relaxed);
-            mix(key, stream, by_key.get(&key).copied().unwrap_or(0))
-        };
-        // It fails only while the thread is ending.
-        COUNTS.try_with(next).unwrap_or(key)
+        sequence::next(key, thread_id)
     }
 
     /// Gives the object `hash`, unless it has one. Returns its hash, and whether that is new.
@@ -345,48 +305,6 @@ impl Handles {
     /// `env` must be the calling thread's, and `object` not null.
     unsafe fn offer(&self, env: *mut JNIEnv, object: jobject, hash: u32) -> (jint, bool) {
         // SAFETY: the caller's promise.
-        unsafe { self.with_next_hash(env, hash, || (self.jvm.hash)(env, object)) }
+        unsafe { self.generator.giving(env, hash, || (self.jvm.hash)(env, object)) }
     }
-
-    /// Runs `act` with the thread's generator set to give `hash`, and says whether that was drawn.
-    ///
-    /// # Safety
-    ///
-    /// `env` must be the calling thread's.
-    unsafe fn with_next_hash<T>(
-        &self,
-        env: *mut JNIEnv,
-        hash: u32,
-        act: impl FnOnce() -> T,
-    ) -> (T, bool) {
-        // With X at 0, the generator's next value is W ^ W >> 19, which is its own inverse.
-        let primed = [hash ^ hash >> 19, 0, 1, 1];
-        // SAFETY: only this thread uses its generator.
-        unsafe {
-            let own = self.generator(env).replace(primed);
-            (act(), self.generator(env).replace(own) != primed)
-        }
-    }
-
-    fn generator(&self, env: *mut JNIEnv) -> *mut Generator {
-        env.wrapping_byte_sub(self.generator_distance).cast()
-    }
-}
-
-fn take(key: u32) {
-    let _ = COUNTS.try_with(|counts| {
-        let by_key = &mut counts.borrow_mut().by_key;
-        let count = by_key.entry(key).or_default();
-        *count = count.wrapping_add(1);
-    });
-}
-
-/// Spreads three numbers over all bits, by the last steps of MurmurHash3.
-fn mix(key: u32, stream: u32, count: u32) -> u32 {
-    let spread = |word: u64| {
-        let word = (word ^ word >> 33).wrapping_mul(0xff51_afd7_ed55_8ccd);
-        let word = (word ^ word >> 33).wrapping_mul(0xc4ce_b9fe_1a85_ec53);
-        word ^ word >> 33
-    };
-    spread(spread(u64::from(key) << 32 | u64::from(stream)).wrapping_add(count.into())) as u32
 }
