@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use indicatif::ProgressBar;
-use skep_grade::batch::{Batch, Jobs};
+use skep_grade::batch::{Batch, Jobs, Progress, Resumed};
 use skep_run::Error;
 
 use crate::options::{self, Options};
@@ -24,6 +24,9 @@ pub struct Args {
     /// How many jobs run at once [default: one for each core]
     #[arg(long, short, value_name = "COUNT")]
     jobs: Option<std::num::NonZeroUsize>,
+    /// Run none of a job's cases after its first failure
+    #[arg(long)]
+    fail_fast: bool,
     #[command(flatten)]
     comparing: Comparing,
     #[command(flatten)]
@@ -36,7 +39,10 @@ pub fn main(args: Args) -> ExitCode {
 
 fn run(args: Args) -> Result<u8, Error> {
     let (options, comparison) = (args.options.resolve()?, args.comparing.resolve()?);
-    let mut skep = options::skep();
+    if options.encoding != Default::default() {
+        return Err(Error::Usage("a batch takes no encoding: its jobs are JSON, in UTF-8".into()));
+    }
+    let skep = options::skep();
     skep.vet(&options)?;
     let input = args.input.filter(|path| path.as_os_str() != "-");
     let (from, bar): (Box<dyn Read + Send>, _) = match &input {
@@ -53,30 +59,43 @@ fn run(args: Args) -> Result<u8, Error> {
         indicatif::ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left")
             .expect("it is valid"),
     );
+    let (fail_fast, count) = (args.fail_fast, args.jobs.map_or_else(cores, usize::from));
+    let mut batch = Batch { skep, options, comparison, fail_fast, jobs: count };
     let mut jobs = Jobs::new(BufReader::new(from));
-    let to: Box<dyn Write + Send> =
-        match args.out.as_deref().map(|path| jobs.resume(path)).transpose()? {
-            None => Box::new(io::stdout()),
-            Some((file, done)) => {
-                if done > 0 {
-                    say(format!("resuming after {done} jobs"));
-                }
-                Box::new(file)
-            }
-        };
+    let resumed = args.out.as_deref().map(|path| Resumed::open(path, &batch, &mut jobs));
+    let resumed = resumed.transpose()?.inspect(tell).zip(args.out.as_deref());
     // Both hold what other jobs are expected to print.
     let files = input.iter().chain(&args.out).filter(|path| path.is_file());
-    files.filter_map(|path| path.canonicalize().ok()).for_each(|path| skep.hide(path));
-    let mut errors = jobs.resumed_errors();
-    let batch =
-        Batch { skep, options, comparison, jobs: args.jobs.map_or_else(cores, usize::from) };
-    batch.run(jobs, to, |progress| {
+    files.filter_map(|path| path.canonicalize().ok()).for_each(|path| batch.skep.hide(path));
+    let mut errors = 0;
+    let mut progress = |progress: Progress| {
         errors += u64::from(progress.is_error);
         bar.set_position(progress.offset);
-    })?;
+    };
+    let to: Box<dyn Write + Send> = match resumed {
+        Some((resumed, path)) => Box::new(resumed.repair(path, &batch, &mut progress)?),
+        None => Box::new(io::stdout()),
+    };
+    batch.run(jobs, to, progress)?;
     bar.finish_and_clear();
     if errors > 0 {
         say(format!("{errors} of the jobs could not be run; their status is \"error\""));
     }
     Ok(u8::from(errors > 0))
+}
+
+fn tell(resumed: &Resumed) {
+    if resumed.kept > 0 {
+        say(format!("resuming after {} jobs", resumed.kept));
+    }
+    if resumed.without_options > 0 {
+        say(format!(
+            "{} results are from an earlier skep, which did not record its options\n\
+             they are taken to have had these",
+            resumed.without_options
+        ));
+    }
+    if resumed.errors() > 0 {
+        say(format!("running {} jobs again, whose status was \"error\"", resumed.errors()));
+    }
 }

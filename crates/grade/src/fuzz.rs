@@ -7,7 +7,7 @@ use skep_run::{Error, Options, Report};
 
 use crate::build::sift;
 use crate::files::{Files, Submission};
-use crate::formats::{self, Format, JunitXml};
+use crate::formats::{self, Csv, Format, JunitXml, Layout};
 use crate::junit::frame::{End, Frame};
 use crate::junit::plan::{Class, Method};
 use crate::junit::tree::Tree;
@@ -63,6 +63,8 @@ pub fn test_frames<'f>(mut frames: impl Iterator<Item = &'f [u8]>) {
     assert!((0.0..=graded.max_score).contains(&graded.score.unwrap_or_default()));
     _ = (formats::summary(&graded), formats::gradescope(&graded));
     JunitXml::new(io::sink()).and_then(|mut xml| xml.add(&graded)).expect("a sink takes all");
+    let mut csv = Csv::new(io::sink(), Layout::Full);
+    csv.add(&graded).and_then(|()| csv.finish()).expect("a sink takes all");
 }
 
 /// Returns whether the cell may go on.

@@ -15,6 +15,7 @@
 
 #![forbid(unsafe_code)]
 
+mod archive;
 pub mod batch;
 mod build;
 mod cancel;
@@ -27,21 +28,27 @@ pub mod formats;
 #[cfg(any(feature = "fuzzing", clippy))]
 pub mod fuzz;
 mod grader;
+mod hand_in;
 mod junit;
 mod manifest;
 mod parallel;
+mod problem;
 pub mod request;
 mod results;
 mod scheme;
 mod settings;
 mod source;
+mod unpack;
 
 pub use cancel::Cancel;
-pub use cases::{Case, Comparison, Content, Judge, Validator};
+pub use cases::{Case, CaseFolder, Comparison, Content, Judge, KattisFlags, Validator};
 pub use coverage::{Counter, Coverage, FileCoverage};
-pub use files::{Files, Submission, submissions_in};
+pub use files::{Files, Submission};
 pub use grader::{Grader, warm_all};
+pub use hand_in::HandIn;
 pub use manifest::{MANIFEST, Manifest};
+pub use problem::Problem;
 pub use results::{Graded, GroupResult, Student, Test, Verdict, Visibility};
 pub use scheme::Selection;
 pub use settings::{DEFAULT_OUTPUT, DEFAULT_TIME, DEFAULT_TOTAL_TIME, Settings};
+pub use unpack::convert_7z;

@@ -2,7 +2,7 @@
 
 use skep_run::language::JUNIT;
 use skep_run::request::Kind;
-use skep_run::{Error, Request, Runner};
+use skep_run::{Error, Project, Request, Runner};
 
 use crate::cases::{Case, Comparison, Content, Judge};
 use crate::files::{Files, Submission};
@@ -16,7 +16,7 @@ pub fn prepare(
     comparison: Comparison,
     settings: Settings,
 ) -> Result<(Grader, Submission), Error> {
-    let settings = Settings { main_class: request.main.clone(), ..settings };
+    let mut settings = Settings { main_class: request.main.clone(), ..settings };
     let mut files: Files = request.files.clone().into_iter().collect();
     let grader = match &request.kind {
         Kind::Cases(cases) => {
@@ -25,9 +25,15 @@ pub fn prepare(
                 input: Content::Bytes(case.stdin.clone()),
                 args: case.args.clone(),
                 expected: Some(Content::Bytes(case.expected.clone())),
+                ..Case::default()
             });
+            if request.limits.file_size.is_some() {
+                return Err(Error::Usage("a limit on a file's size does not go with cases".into()));
+            }
+            settings.project = Project { files: Default::default(), ..request.project() };
             if !runner.languages().named(&request.language).is_ok_and(|it| it.is_java()) {
-                return Err(Error::Usage("cases are for Java".into()));
+                let stack = request.limits.stack.map(|bytes| format!("-Xss{bytes}"));
+                settings.options.java.jvm_options.extend(stack);
             }
             Grader::cases(runner, cases.collect(), Judge::Compare(comparison), settings)
         }

@@ -171,12 +171,16 @@ impl Graded {
         let all = self.tests.len();
         self.tests.retain(|test| test.visibility == Visibility::Visible);
         self.tests.iter_mut().for_each(|test| test.diagnosis = None);
+        // A contest's verdict and score are the team's to know, but not how they came about.
+        let is_contest = self.verdict.is_some();
+        self.groups.clear();
         if self.tests.len() < all {
-            self.notes.push("hidden tests are not shown, and are not in this score".into());
+            let rest = if is_contest { "" } else { ", and are not in this score" };
+            self.notes.push(format!("hidden tests are not shown{rest}"));
             self.coverage = None;
             self.wall_ms = self.tests.iter().fold(0.0, |sum, test| sum + test.wall_ms);
         }
-        if self.status == Verdict::Failed {
+        if self.status == Verdict::Failed && !is_contest {
             self.status = Verdict::Passed;
         }
         self.conclude();
@@ -339,6 +343,10 @@ impl Outcome {
 
     pub fn verdict(&self) -> Verdict {
         self.verdict
+    }
+
+    pub fn blame(&self) -> Blame {
+        self.blame
     }
 
     fn fault(&self) -> Option<Blame> {

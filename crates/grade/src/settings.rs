@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use skep_run::Options;
+use skep_run::{Options, Project};
 
 use crate::files::Files;
 use crate::manifest::Manifest;
@@ -34,8 +34,14 @@ pub struct Settings {
     pub total_time: Duration,
     /// How many cells run at once.
     pub jobs: usize,
-    /// For cases: the main class, if a submission has several.
+    /// For cases: the main class if a submission has several, or else the file to start from.
     pub main_class: Option<String>,
+    /// For cases: how a submission is built, which adds its files. With no language, they tell it.
+    pub project: Project,
+    /// For cases: run none after the first that fails.
+    pub fail_fast: bool,
+    /// For cases: their files are no text, and are used byte for byte.
+    pub binary: bool,
 }
 
 impl Default for Settings {
@@ -51,6 +57,9 @@ impl Default for Settings {
             total_time: DEFAULT_TOTAL_TIME,
             jobs: 1,
             main_class: None,
+            project: Project::default(),
+            fail_fast: false,
+            binary: false,
         }
     }
 }

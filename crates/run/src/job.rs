@@ -25,6 +25,10 @@ pub struct Job {
     pub copy_in: Vec<PathBuf>,
     /// The same, from memory: a relative path, and its content.
     pub files: Vec<(PathBuf, Vec<u8>)>,
+    /// The same, for files too large for memory: a relative path, and the file to copy there.
+    pub copy_in_as: Vec<(PathBuf, PathBuf)>,
+    /// A file to copy as the guest's standard input, in place of the input of [`Io`].
+    pub input_file: Option<PathBuf>,
     /// Where the work directory's files go afterwards.
     pub copy_out: Option<PathBuf>,
     /// Keep the work directory in [`Finished::work`](crate::Finished::work).
@@ -113,6 +117,8 @@ impl Job {
             main_class: None,
             copy_in: Vec::new(),
             files: Vec::new(),
+            copy_in_as: Vec::new(),
+            input_file: None,
             copy_out: None,
             keep_work: false,
             tell_discarded: true,

@@ -353,7 +353,10 @@ impl<'r> Run<'r, '_> {
         let job = self.job;
         gated::check_secrets(job)?;
         let mut plan = self.skep.plan(&job.options)?;
-        let uses_work = !job.copy_in.is_empty() || !job.files.is_empty() || self.collects();
+        let uses_work = !job.copy_in.is_empty()
+            || !job.copy_in_as.is_empty()
+            || !job.files.is_empty()
+            || self.collects();
         plan.start_private = plan.start.is_some() && uses_work;
         gated::fit(&mut plan, self.gate);
         Ok(plan)
@@ -363,9 +366,17 @@ impl<'r> Run<'r, '_> {
     /// is at hand is a file, beside the code, where it can be neither changed nor run.
     fn input_file(&mut self, cell: &Cell) -> Result<Option<PathBuf>, Error> {
         const NAME: &str = "stdin";
-        let Input::Bytes(bytes @ [_, ..]) = self.io.input else { return Ok(None) };
-        let written =
-            cell.code.create(NAME.as_ref(), 0o644).and_then(|mut file| file.write_all(bytes));
+        let create = || cell.code.create(NAME.as_ref(), 0o644);
+        let written = match (&self.job.input_file, self.io.input) {
+            (Some(path), _) => {
+                let mut input = std::fs::File::open(path).map_err(Error::reading(path))?;
+                create().and_then(|mut file| io::copy(&mut input, &mut file).map(drop))
+            }
+            (None, Input::Bytes(bytes @ [_, ..])) => {
+                create().and_then(|mut it| it.write_all(bytes))
+            }
+            (None, _) => return Ok(None),
+        };
         written.map_err(Error::doing("copy the input into the cell"))?;
         self.io.input = Input::Empty;
         Ok(Some(Path::new(CODE).join(NAME)))

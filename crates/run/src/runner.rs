@@ -50,6 +50,11 @@ impl Runner {
         self.hidden.push(path);
     }
 
+    /// The `skep` program that serves the templates.
+    pub fn binary(&self) -> &Path {
+        self.keepers.binary()
+    }
+
     pub fn languages(&self) -> &Languages {
         self.languages.get_or_init(|| Languages::new(Vec::new(), true))
     }

@@ -76,6 +76,10 @@ impl Runner {
                 Some((status.dev(), status.ino())),
             )
         };
+        for (place, path) in &job.copy_in_as {
+            let failed = |error| Error::Usage(format!("cannot copy in {place:?}: {error}"));
+            File::open(path).and_then(|file| put_file(place, file)).map_err(failed)?;
+        }
         for named in &job.copy_in {
             let (source, place) = (job.options.absolute(named), place_of(named));
             let failed = |error| Error::Usage(format!("cannot copy in {named:?}: {error}"));

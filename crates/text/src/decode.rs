@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 use std::path::Path;
 use std::str::FromStr;
 
@@ -46,7 +46,7 @@ pub enum ReadError {
 
 /// Reads a file of at most `limit` bytes, which is UTF-8 or begins with a byte order mark.
 pub fn read(path: &Path, limit: u64) -> Result<String, ReadError> {
-    Ok(Encoding::default().decode(&read_bytes(path, limit)?)?.into_owned())
+    Encoding::default().read(path, limit)
 }
 
 /// Reads a file of at most `limit` bytes, for a caller that knows its encoding.
@@ -77,6 +77,52 @@ impl Encoding {
             _ => {
                 let decoded = self.decode_with_strays(bytes);
                 Err(decoded.error_at(decoded.strays[0]))
+            }
+        }
+    }
+
+    /// Reads a file of at most `limit` bytes.
+    pub fn read(self, path: &Path, limit: u64) -> Result<String, ReadError> {
+        Ok(self.decode(&read_bytes(path, limit)?)?.into_owned())
+    }
+
+    /// The encoding of a file that starts with these bytes.
+    pub fn for_bytes(self, start: &[u8]) -> Self {
+        encoding_rs::Encoding::for_bom(start).map_or(self, |(encoding, _)| Self(encoding))
+    }
+
+    /// Whether bytes of ASCII stand for themselves, as they do not in UTF-16.
+    pub fn is_ascii_compatible(self) -> bool {
+        self.0.is_ascii_compatible()
+    }
+
+    /// As [`decode`](Self::decode), for a stream of any length. `each` gets the text in pieces.
+    pub fn decode_stream(
+        self,
+        mut from: impl BufRead,
+        mut each: impl FnMut(&str) -> io::Result<()>,
+    ) -> Result<(), ReadError> {
+        let (mut decoder, mut text) = (self.0.new_decoder(), String::with_capacity(64 << 10));
+        let (mut line, mut follows_cr) = (1, false);
+        loop {
+            let bytes = from.fill_buf()?;
+            let is_last = bytes.is_empty();
+            text.clear();
+            let (result, read) =
+                decoder.decode_to_string_without_replacement(bytes, &mut text, is_last);
+            from.consume(read);
+            line += line_at(&text, text.len()) - 1;
+            if !text.is_empty() {
+                line -= usize::from(follows_cr && text.starts_with('\n'));
+                follows_cr = text.ends_with('\r');
+                each(&text)?;
+            }
+            match result {
+                DecoderResult::Malformed(..) => {
+                    return Err(StrayBytes { encoding: decoder.encoding().name(), line }.into());
+                }
+                DecoderResult::InputEmpty if is_last => return Ok(()),
+                DecoderResult::InputEmpty | DecoderResult::OutputFull => {}
             }
         }
     }

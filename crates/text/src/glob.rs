@@ -7,6 +7,12 @@ pub fn to_regex(glob: &str) -> Result<String, Error> {
     Ok(globset::Glob::new(glob)?.regex().into())
 }
 
+/// Whether a path matches a glob in which `*` stays within one name. A broken glob matches nothing.
+pub fn matches_path(glob: &str, path: &str) -> bool {
+    let glob = globset::GlobBuilder::new(glob).literal_separator(true).build();
+    glob.is_ok_and(|glob| glob.compile_matcher().is_match(path))
+}
+
 /// Whether all of `text` matches `pattern`, in which only `*` is special.
 ///
 /// This is for the names of classes and tests, which may hold brackets and braces themselves.

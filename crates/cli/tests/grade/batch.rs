@@ -93,3 +93,79 @@ fn only_skeps_own_errors_fail_a_batch_and_wrong_options_write_nothing() {
     place.write("jobs.jsonl", "{}");
     assert_eq!([(); 2].map(|()| batch(&place, "jobs.jsonl --out out").code), [1, 1]);
 }
+
+#[test]
+fn an_id_comes_back_byte_for_byte() {
+    let place = Place::new();
+    let ids =
+        ["12345678901234567890123", "1.50e0", r#""half \ud83d \u00e9""#, r#"{"b": 1, "a": 2}"#];
+    let job = |id| format!(r#"{{"id": {id}, "language": "bash", "source": ":"}}"#) + "\n";
+    let wrong = [&b"{\"id\": 1.0, \"sorce\": 1}\n"[..], b"{\"id\": \"caf\xe9\", \"source\": \"\"}"];
+    place.write("jobs.jsonl", [ids.map(job).concat().as_bytes(), wrong[0], wrong[1]].concat());
+    let ran = batch(&place, "jobs.jsonl");
+    for id in ids {
+        ran.says(&format!(r#""id":{id},"status":"ok""#));
+    }
+    ran.says(r#""id":1.0,"status":"error""#).says(r#""id":null,"status":"error""#);
+    assert_eq!(ran.says("in UTF-8").code, 1);
+}
+
+#[test]
+fn a_plain_run_has_assertions_on_and_cases_take_any_language() {
+    let place = Place::new();
+    let source = "class Main { public static void main(String[] a) { assert false; } }";
+    let cases = json!([{"expected": "0"}, {"expected": "1"}]);
+    let jobs = [
+        json!({"source": source}),
+        json!({"language": "python", "source": "print(1)", "cases": cases}),
+    ];
+    place.write("jobs.jsonl", jobs.map(|job| job.to_string()).join("\n"));
+    let found = results(&batch(&place, "jobs.jsonl").says("AssertionError").out);
+    assert_eq!((&found[0]["status"], &found[1]["score"]), (&json!("exit"), &json!(1.0)));
+    batch(&place, "jobs.jsonl --fail-fast").says("not-run");
+    assert_eq!(batch(&place, "jobs.jsonl --encoding GBK").says("takes no encoding").code, 2);
+}
+
+#[test]
+fn resuming_runs_errors_again_and_mixes_no_options() {
+    let place = Place::new();
+    let script = format!("cat {} {}", place.at("out"), place.at("jobs"));
+    let job = json!({"language": "bash", "source": script}).to_string();
+    let with = |options: &str| batch(&place, &format!("jobs --out out --read . {options}"));
+    place.write("jobs", format!("{job}\n{{\"mend\": 1}}\n{job}\n{{\n"));
+    assert_eq!(with("--time 60s").code, 1);
+    let before = place.read("out");
+    for (options, name) in [
+        ("--time 20s", "--time"),
+        ("--time 60s --compare exact", "--compare"),
+        ("--time 60s --env A=b", "--env"),
+    ] {
+        assert_eq!(with(options).says(&format!("other options: {name}\n")).code, 2);
+    }
+    assert_eq!(place.chmod("out", 0o640).read("out"), before);
+
+    place.write("jobs", format!("{job}\n").repeat(9));
+    assert_eq!(with("--time 1m -j1").says("after 2 jobs").says("running 2 jobs again").code, 0);
+    let after = place.read("out");
+    assert!([0, 2].iter().all(|&at| after.lines().nth(at) == before.lines().nth(at)));
+    assert_eq!(place.tool("stat", &["-c%a", "out"]), "640\n");
+    for (line, result) in (1..).zip(results(&after)) {
+        // The file that took the old one's place is as hidden from guests as that was.
+        assert_eq!((&result["line"], &result["stdout"]), (&json!(line), &json!("")), "{after}");
+    }
+    assert_eq!(after.lines().count(), 9);
+}
+
+/// The first release wrote `golden/results.jsonl`, and had its keeper killed in one job.
+#[test]
+fn results_of_the_first_release_resume() {
+    let (place, old) = (Place::new(), include_str!("golden/results.jsonl"));
+    let more = json!({"id": "new", "source": ECHO});
+    place.write("jobs", format!("{}{more}", include_str!("golden/jobs.jsonl"))).write("out", old);
+    assert_eq!(results(old)[4]["status"], "failed");
+    assert_eq!(batch(&place, "jobs --out out").says("after 4 jobs").says("running 2 jobs").code, 1);
+    let new = place.read("out");
+    assert!([0, 1, 3, 5].iter().all(|&at| new.lines().nth(at) == old.lines().nth(at)));
+    let statuses = Vec::from_iter(results(&new).into_iter().map(|it| it["status"].clone()));
+    assert_eq!(statuses, ["ok", "failed", "error", "compile-error", "passed", "passed", "ok"]);
+}

@@ -1,5 +1,7 @@
 //! Inputs and expected outputs, checkers and interactors.
 
+use std::process::Stdio;
+
 use crate::grade;
 use crate::support::{COLD, CONTAINED, Place, WARM};
 
@@ -74,8 +76,8 @@ fn a_case_reads_the_same_however_it_is_saved() {
     grade(&place, WARM, &[], GRADE).is(0, "bytes=passed cr=passed lf=passed windows=passed");
     grade(&place, WARM, &[], &format!("--compare exact --include windows {GRADE}"))
         .says(r#"got \"9 2"#);
-    place.write("cases/lf.out", b"\xff\xfe4\0");
-    grade(&place, WARM, &[], &format!("--include lf {GRADE}")).is(2, "lf=error").says("is UTF-16");
+    place.write("cases/lf.out", b"\xff\xfe4\0 \x002\0");
+    grade(&place, WARM, &[], &format!("--include lf {GRADE}")).is(0, "lf=passed");
 }
 
 #[test]
@@ -188,5 +190,141 @@ fn the_input_is_a_file_that_can_be_measured_and_not_changed() {
     place.write("cases/big.in", "1 ".repeat(100_000)).write("cases/big.out", "200000 false 200000");
     for way in [WARM, COLD, CONTAINED[2]] {
         grade(&place, way, &[], GRADE).is(0, "big=passed");
+    }
+}
+
+#[test]
+fn a_case_in_another_encoding_is_never_failed_for_that() {
+    let place = Place::new();
+    place.main("System.out.println(new Scanner(System.in).nextLine());");
+    place
+        .write("cases/1.in", b"caf\xe9\n")
+        .write("cases/1.out", b"caf\xe9\n")
+        .write("cat.sh", "cat");
+    let with = |options: &str| grade(&place, WARM, &[], &format!("{options} {GRADE}"));
+    for compare in ["--compare whitespace", "--compare exact"] {
+        with(compare)
+            .is(2, "1=error")
+            .says("cases/1.in:1: this file is not UTF-8")
+            .says("--encoding");
+        with(&format!("{compare} --encoding windows-1252")).is(0, "1=passed");
+    }
+    with("--binary").is(1, "1=failed").says(r"caf\\xe9");
+    grade(&place, WARM, &[], "--json --cases cases cat.sh").is(0, "1=passed");
+    place.write("cases/1.args", b"\xe9");
+    assert_eq!(with("-j1").says("1.args:1: this file is not UTF-8").code, 2);
+}
+
+#[test]
+fn a_checker_that_was_denied_something_gives_no_verdict() {
+    let place = Place::new();
+    place.write("cases/1.in", "").write("cases/1.ans", "yes\n").write("a.sh", "echo YES");
+    let check = |script: &str, options: &str| {
+        place.write("check", format!("#!/bin/sh\n{script}")).chmod("check", 0o755);
+        grade(&place, WARM, &[], &format!("--json --checker check --cases cases {options}a.sh"))
+    };
+    check(r#"diff -i - "$2" && exit 42; exit 43"#, "").is(0, "1=passed");
+    check("exec python3 -c 'import json, re; exit(42)'", "").is(0, "1=passed");
+    let words = "/etc/debian_version";
+    for (found, otherwise, verdict) in [(42, 43, "1=passed"), (43, 42, "1=failed")] {
+        let script = format!("grep -q . {words} && exit {found}; exit {otherwise}");
+        let denied = check(&script, "");
+        denied.is(2, "1=error").says(&format!("the validator was denied: read {words}"));
+        assert!(denied.submission(0)["score"].is_null());
+        check(&script, &format!("--read {words} ")).is(found - 42, verdict);
+    }
+}
+
+#[test]
+fn a_case_has_files_and_expects_files_and_an_exit_code() {
+    let place = Place::new();
+    place.write("a.py", "import os, sys\nos.mkdir('out')\nopen(sys.argv[1], 'w').write(open('data/in.txt').read().upper())\nsys.exit(int(sys.argv[2]))");
+    for (name, args, expected) in [
+        ("code", "out/a 0", "AB\n"),
+        ("missing", "out/b 2", "AB\n"),
+        ("right", "out/a 2", "AB\r\n"),
+        ("wrong", "out/a 2", "ab\n"),
+    ] {
+        let write = |end: &str, text| _ = place.write(&format!("cases/{name}.{end}"), text);
+        [
+            ("args", args),
+            ("files/data/in.txt", "ab\n"),
+            ("expected/out/a", expected),
+            ("exit", "2\r\n"),
+        ]
+        .into_iter()
+        .for_each(|(end, text)| write(end, text));
+    }
+    place.write("cases/input5.txt", "");
+    let graded = grade(&place, WARM, &[], "--json --cases cases a.py");
+    graded.is(1, "code=exit missing=failed right=passed wrong=failed");
+    graded
+        .says("code 0, and not with 2")
+        .says("did not write")
+        .says("no case uses \"cases/input5.txt\"");
+}
+
+#[test]
+fn any_language_is_graded_with_its_usage() {
+    let place = Place::new();
+    place.write("cases/1.in", "21").write("cases/1.out", "42");
+    place.write("in/a.py", "x = bytes(range(256)) * 200_000\nprint(2 * int(input()))");
+    place
+        .write("in/b/hw/twice.h", "int twice(int n) { return 2 * n; }")
+        .write("in/b/hw/build.sh", "");
+    let main =
+        "#include <stdio.h>\n#include \"twice.h\"\nint main() { printf(\"%d\", twice(21)); }";
+    place.write("in/b/hw/main.c", main).write("in/c.c", "int main(");
+    let graded = grade(&place, WARM, &[], "--json --cases cases --each in");
+    let statuses = [0, 1, 2].map(|index| graded.submission(index)["status"].clone());
+    assert_eq!(statuses, ["passed", "passed", "compile-error"], "{graded:#?}");
+    let test = graded.test("1");
+    assert!(
+        test["cpu_ms"].as_f64() > Some(1.0)
+            && test["peak_memory_bytes"].as_u64() > Some(50_000_000)
+    );
+    grade(&place, WARM, &[], "--json --cases cases --language c in/a.py").is(1, "1=compile-error");
+}
+
+#[test]
+fn fail_fast_stops_at_the_same_case_however_many_run_at_once() {
+    let place = Place::new();
+    place.write("a.sh", "read n; [ $n = 2 ] && sleep 0.3; echo ok");
+    for (name, expected) in [("1", "ok"), ("2", "no"), ("3", "no"), ("4", "ok")] {
+        place.write(&format!("cases/{name}.in"), format!("{name}\n"));
+        place.write(&format!("cases/{name}.out"), expected);
+    }
+    let with = |options| {
+        grade(&place, WARM, &[], &format!("--json --fail-fast {options} --cases cases a.sh"))
+    };
+    for jobs in ["-j1", "-j4"] {
+        with(jobs).is(1, "1=passed 2=failed 3=not-run 4=not-run").scores(1.0, 4.0);
+    }
+    place.write("cases/grading.toml", "[[test]]\nmatch = '2'\nhidden = true");
+    with("--student-view").is(1, "1=passed 3=failed 4=not-run");
+}
+
+#[test]
+fn large_cases_take_little_of_the_graders_memory() {
+    const MEGABYTES: usize = 96;
+    let place = Place::new();
+    let text = format!("{}\n", "x".repeat(1023)).repeat(MEGABYTES << 10);
+    place.write("cases/1.in", &text).write("cases/1.out", &text).write("a.sh", "cat");
+    place.write("check.sh", r#"cmp - "$2" && cmp "$1" "$2" && exit 42; exit 43"#);
+    for judge in ["--compare=exact", "--checker=check.sh"] {
+        let mut command = crate::command(&place, WARM, "test", &[]);
+        let mut child =
+            command.args([judge, "--cases=cases", "a.sh"]).stdout(Stdio::null()).spawn().unwrap();
+        let (path, mut peak) = (format!("/proc/{}/status", child.id()), 0);
+        while child.try_wait().unwrap().is_none() {
+            let status = std::fs::read_to_string(&path).unwrap_or_default();
+            let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:"));
+            peak = peak.max(line.map_or(0, |it| it.trim_end_matches("kB").trim().parse().unwrap()));
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+        assert!(
+            child.wait().unwrap().success() && (1..MEGABYTES << 8).contains(&peak),
+            "{peak} KiB"
+        );
     }
 }

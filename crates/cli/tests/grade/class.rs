@@ -20,19 +20,19 @@ fn one_bad_submission_stops_no_other() {
         "--json --csv marks.csv --junit-xml r.xml --tests tests --each all",
     );
     let statuses: Vec<_> =
-        (0..6).map(|index| graded.submission(index)["status"].to_string()).collect();
+        (0..7).map(|index| graded.submission(index)["status"].to_string()).collect();
     assert_eq!(
         statuses.join(" ").replace('"', ""),
-        "failed rejected compile-error failed passed null"
+        "failed rejected compile-error failed passed error rejected"
     );
-    assert_eq!(graded.says("passed over").code, 1);
+    assert_eq!(graded.says("is a link").code, 2);
 
     let read = "import csv, xml.etree.ElementTree as tree
 for row in csv.DictReader(open('marks.csv')): print(row['submission'], row['score'], row['max_score'], row['message'][-6:])
 print([suite.get('tests') for suite in tree.parse('r.xml').getroot()], tree.parse('r.xml').find('.//failure').get('message')[:6])";
     let read = place.tool("python3", &["-c", read]);
     assert!(read.starts_with("all/=cmd() 0 1 ;'=1+1\n") && read.contains("all/e 1 1 \n"), "{read}");
-    assert!(read.ends_with("['1', '1', '1', '1', '1'] ]]><x>\n"), "{read}");
+    assert!(read.ends_with("['1', '1', '1', '1', '1', '1', '1'] ]]><x>\n"), "{read}");
     grade(&place, WARM, &[], "--tests tests all/e all/c")
         .says("all/e: 1 passed, 1 of 1 points\nall/c: compile-error, 1 failed");
 }

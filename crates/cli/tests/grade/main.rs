@@ -3,7 +3,9 @@
 mod batch;
 mod cases;
 mod class;
+mod contests;
 mod course;
+mod hand_ins;
 mod honesty;
 mod junit;
 #[path = "../support/mod.rs"]

@@ -15,6 +15,7 @@ cp -r "$SHIP/files" "$SHIP/../../../../examples" .
 mkdir files/out
 javac -d classes files/Main.java && jar cfe files/app.jar Main -C classes .
 jar cfM files/ada.zip -C files/handins/ada .
+jar cfM files/submissions.zip -C files/handins .
 skep warm
 
 # Enters a folder of the page's own, with the files that all pages have and those of this one.

@@ -2,16 +2,32 @@
 
 use std::sync::Once;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 use skep_run::request::{Kind, Ran, content};
-use skep_run::{Error, Options, Report, Request, Runner, Status};
+use skep_run::{Blame, Error, Options, Report, Request, Runner, Status};
 
-use super::{Batch, MAX_LINE_BYTES};
-use crate::{Cancel, DEFAULT_TIME, Graded, Settings, Verdict, request};
+use super::lines::MAX_LINE_BYTES;
+use crate::cancel::Cancel;
+use crate::cases::Comparison;
+use crate::grader::retry;
+use crate::request;
+use crate::results::Graded;
+use crate::settings::{DEFAULT_TIME, Settings};
 
 /// What a program may print, unless the options have a limit. All of it goes into the result.
 const DEFAULT_OUTPUT: u64 = 1 << 20;
+
+pub struct Batch {
+    pub skep: Runner,
+    /// For every job. One may lower its limits, and change nothing else.
+    pub options: Options,
+    pub comparison: Comparison,
+    /// Whether a job's cases end at its first failure.
+    pub fail_fast: bool,
+    /// How many run at once.
+    pub jobs: usize,
+}
 
 /// Whether the templates for each kind of job have been waited for.
 pub struct Warmth {
@@ -25,12 +41,17 @@ pub struct Warmth {
 pub enum Outcome {
     Ran(Box<Run>),
     Graded(Box<Graded>),
-    Invalid { status: Status, message: String },
+    Invalid { status: Status, blame: Blame, message: String },
 }
 
 #[derive(Serialize)]
 pub struct Run {
     status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    blame: Option<Blame>,
+    /// The cause of an `error`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
     stdout: String,
     stderr: String,
     report: Report,
@@ -40,22 +61,19 @@ pub struct Run {
     timeline: Option<Value>,
 }
 
-/// The job's id, which is echoed, and what came of it.
-pub fn run(batch: &Batch, warmth: &Warmth, line: u64, text: Option<&[u8]>) -> (Value, Outcome) {
-    #[derive(Deserialize)]
-    struct Named {
-        id: Value,
-    }
-    let id = text.and_then(|text| serde_json::from_slice::<Named>(text).ok());
+/// What came of the job on a line, which is `None` if it is too long.
+pub fn run(batch: &Batch, warmth: &Warmth, line: u64, text: Option<&[u8]>) -> Outcome {
     let too_long = || Error::Usage(format!("a line is limited to {} MiB", MAX_LINE_BYTES >> 20));
     let request =
         text.ok_or_else(too_long).and_then(|text| read(text, &batch.skep, &batch.options));
     let outcome = request.and_then(|(request, options)| perform(batch, warmth, &request, options));
-    let invalid = |error| Outcome::Invalid {
+    let invalid = |error: Error| Outcome::Invalid {
         status: Status::Error,
+        // A program's own faults are in its result, so this is about the rest of the job.
+        blame: if error.blame() == Blame::Skep { Blame::Skep } else { Blame::Caller },
         message: format!("line {line}: {error}"),
     };
-    (id.map(|named| named.id).unwrap_or_default(), outcome.unwrap_or_else(invalid))
+    outcome.unwrap_or_else(invalid)
 }
 
 impl Default for Warmth {
@@ -69,14 +87,14 @@ impl Outcome {
         match self {
             Self::Ran(run) => run.status == Status::Error,
             Self::Invalid { .. } => true,
-            Self::Graded(graded) => graded.status == Verdict::Ended(Status::Error),
+            Self::Graded(graded) => graded.is_error(),
         }
     }
 }
 
 /// The request on a line, and the batch's options as that changes them.
 pub fn read(text: &[u8], runner: &Runner, options: &Options) -> Result<(Request, Options), Error> {
-    if !text.starts_with(b"{") {
+    if !text.starts_with(b"{") || str::from_utf8(text).is_err() {
         return Err(Error::Usage("expected a job: a JSON object on one line, in UTF-8".into()));
     }
     let request = Request::from_json(text, runner.languages()).map_err(|invalid| {
@@ -86,6 +104,9 @@ pub fn read(text: &[u8], runner: &Runner, options: &Options) -> Result<(Request,
             problem + if has_lone_return { "; end lines with LF or CRLF, not CR" } else { "" },
         )
     })?;
+    if request.id.as_ref().is_some_and(|id| id.contains('\r')) {
+        return Err(Error::Usage("`id` has a CR, which would break the line of its result".into()));
+    }
     let mut ceiling = options.policy.limits;
     ceiling.time.get_or_insert(DEFAULT_TIME);
     ceiling.output.get_or_insert(DEFAULT_OUTPUT);
@@ -128,7 +149,11 @@ fn perform(
         }
     };
     if request::is_graded(request) {
-        let settings = Settings { options, ..Settings::default() };
+        let settings = Settings {
+            options,
+            fail_fast: batch.fail_fast && matches!(request.kind, Kind::Cases(_)),
+            ..Settings::default()
+        };
         let (grader, submission) = request::prepare(runner, request, batch.comparison, settings)?;
         match request.kind {
             Kind::Cases(_) => warm(&warmth.cases, &|| batch.options.clone()),
@@ -137,12 +162,16 @@ fn perform(
         return Ok(Outcome::Graded(grader.grade(submission, &Cancel::default()).into()));
     }
     warm(&warmth.runs, &|| with_assertions(batch.options.clone()));
-    let Ran { report, streams, files, timeline, .. } =
-        request.run(runner, with_assertions(options), None, &|_, _| {});
+    let Ran { report, streams, files, timeline, .. } = retry(
+        || request.run(runner, with_assertions(options.clone()), None, &|_, _| {}),
+        |ran| ran.report.blame() == Blame::Skep,
+    );
     let [stdout, stderr] = streams.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let files = files.iter().map(|(path, bytes)| (path, content(bytes)));
     let files = (!request.collect.is_empty()).then(|| files.collect());
-    Ok(Outcome::Ran(Run { status: report.status, stdout, stderr, report, files, timeline }.into()))
+    let blame = Some(report.blame()).filter(|&blame| blame != Blame::Guest);
+    let (status, message) = (report.status, blame.and(report.message.clone()));
+    Ok(Outcome::Ran(Run { status, blame, message, stdout, stderr, report, files, timeline }.into()))
 }
 
 #[cfg(test)]

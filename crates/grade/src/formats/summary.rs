@@ -1,56 +1,96 @@
 //! For a terminal.
 
-use super::{plain, tally};
-use crate::{Graded, Test, Verdict, Visibility};
+use skep_run::Status;
+use skep_text::terminal;
+
+use super::marks::{counts, rounded};
+use crate::results::{Graded, Test, Verdict, Visibility};
 
 /// How many lines of each kind are shown for one test.
 const MAX_LINES: usize = 12;
 
-/// A line for each test, the reasons for those that did not pass, and the headline.
+/// The notes, a line for each test, the reasons for those that did not pass, and the headline.
 pub fn summary(graded: &Graded) -> String {
-    let mut text = String::new();
-    let own_message = graded.message.as_deref().unwrap_or_default();
-    for note in &graded.notes {
-        text += &format!("note: {}\n", one_line(note));
+    let notes = graded.notes.iter().chain(&graded.staff_notes);
+    let mut text: String = notes.map(|note| format!("note: {}\n", one_line(note))).collect();
+    let cause = cause(graded).unwrap_or_default();
+    if !cause.is_empty() {
+        text += &format!("{}:\n{}", graded.status, indented(cause, "  ", usize::MAX));
     }
-    if !own_message.is_empty() {
-        text += &format!("{}:\n{}", graded.status, indented(own_message, "  ", usize::MAX));
-    }
-    text.extend(graded.diagnosis.iter().map(|cause| indented(cause, "  ", usize::MAX)));
-    let mut last_message = own_message;
+    let mut last_message = cause;
     for test in &graded.tests {
         let hidden = if test.visibility == Visibility::Visible { "" } else { " (hidden)" };
         let title = test.title.as_ref().map(|title| format!(": {title}")).unwrap_or_default();
-        text +=
-            &format!("{:14}{}{hidden}\n", test.status, one_line(&format!("{}{title}", test.name)));
+        let name = one_line(&format!("{}{title}", test.name));
+        text += &format!("{:14}{name}{hidden}\n", test.status);
         let message = test.message.as_deref().unwrap_or_default();
         // A class that does not compile says so once.
-        let is_repeated = graded.status == test.status && own_message.contains(message)
-            || test.status == Verdict::Ended(skep_run::Status::CompileError)
-                && message == last_message;
-        if test.status != Verdict::Passed && !is_repeated {
+        let is_repeated = graded.status == test.status
+            && matches!(test.status, Verdict::Ended(_))
+            && cause.contains(message)
+            || test.status == Verdict::Ended(Status::CompileError) && message == last_message;
+        if !matches!(test.status, Verdict::Passed | Verdict::NotRun) && !is_repeated {
             text += &details(test);
         }
         last_message = message;
     }
+    for group in &graded.groups {
+        let score = group.score.map(|score| format!(": {}", points(score, group.max_score)));
+        let name = one_line(&group.name);
+        text += &format!("{:14}group {name}{}\n", group.verdict, score.unwrap_or_default());
+    }
     text + &headline(graded)
 }
 
-/// One line.
-pub fn headline(graded: &Graded) -> String {
-    let counts = tally(graded).into_iter().zip(["passed", "failed", "skipped"]);
-    let mut parts: Vec<_> = counts
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{count} {what}"))
-        .collect();
-    if let Verdict::Ended(_) = graded.status {
-        parts.insert(0, graded.status.to_string());
+/// For one of many submissions: the headline, the cause of an error, and the notes.
+pub fn brief(graded: &Graded) -> String {
+    let has_cause = graded.is_error() || graded.status == Verdict::Ended(Status::Rejected);
+    let cause = cause(graded).filter(|_| has_cause).unwrap_or_default();
+    let notes = graded.notes.iter().chain(&graded.staff_notes);
+    let notes: String = notes.map(|note| format!("    note: {}\n", one_line(note))).collect();
+    headline(graded) + &indented(cause, "    ", MAX_LINES) + &notes
+}
+
+/// What kept the submission from being tested, as fully as its reader may know.
+pub fn cause(graded: &Graded) -> Option<&str> {
+    graded.diagnosis.as_deref().or(graded.message.as_deref())
+}
+
+fn headline(graded: &Graded) -> String {
+    let mut parts = Vec::new();
+    match (&graded.verdict, graded.status) {
+        (_, Verdict::ERROR) => parts.push("error".into()),
+        (Some(verdict), _) => parts.push(verdict.clone()),
+        (None, Verdict::Ended(_)) => parts.push(graded.status.to_string()),
+        (None, _) => {}
     }
-    let round = |points: f64| (points * 100.0).round() / 100.0;
-    parts.push(graded.score.map_or("no mark".into(), |score| {
-        format!("{} of {} points", round(score), round(graded.max_score))
-    }));
-    format!("{}: {}\n", one_line(&graded.path), parts.join(", "))
+    match graded.score {
+        Some(score) => {
+            let [passed, failed, rest] = counts(graded);
+            let not_run = graded.count(|verdict| verdict == Verdict::NotRun);
+            let counts = [passed, failed, rest - not_run, not_run].into_iter();
+            let counts = counts.zip(["passed", "failed", "skipped", "not run"]);
+            let counts = counts.filter(|(count, _)| *count > 0);
+            parts.extend(counts.map(|(count, what)| format!("{count} {what}")));
+            // A contest's score may have no bound.
+            let is_bounded = graded.verdict.is_none() || graded.max_score > 0.0;
+            parts.push(points(score, is_bounded.then_some(graded.max_score)));
+        }
+        None => parts.push("no mark".into()),
+    }
+    let name = match &graded.student {
+        Some(student) if student.late == Some(true) => {
+            format!("{} ({}, late)", student.name, student.id)
+        }
+        Some(student) => format!("{} ({})", student.name, student.id),
+        None => graded.path.clone(),
+    };
+    format!("{}: {}\n", one_line(&name), parts.join(", "))
+}
+
+fn points(score: f64, max_score: Option<f64>) -> String {
+    let of = max_score.map(|max_score| format!(" of {}", rounded(max_score)));
+    format!("{}{} points", rounded(score), of.unwrap_or_default())
 }
 
 fn details(test: &Test) -> String {
@@ -65,11 +105,11 @@ fn details(test: &Test) -> String {
 
 /// No line of it can pass for one of the summary's own.
 fn indented(text: &str, margin: &str, max_lines: usize) -> String {
-    let text = plain(text);
+    let text = terminal::lines(text);
     let more = text.lines().nth(max_lines).map(|_| "…");
     text.lines().take(max_lines).chain(more).map(|line| format!("{margin}{line}\n")).collect()
 }
 
 fn one_line(text: &str) -> String {
-    plain(text).replace('\n', " ")
+    terminal::lines(text).replace('\n', " ")
 }

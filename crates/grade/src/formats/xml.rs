@@ -2,8 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::{Format, plain};
-use crate::{Graded, Test, Verdict};
+use skep_text::terminal;
+
+use super::format::Format;
+use crate::results::{Graded, Test, Verdict};
 
 /// A `testsuite` for each submission.
 pub struct JunitXml<W>(W);
@@ -27,7 +29,9 @@ impl<W: Write> JunitXml<W> {
             [&test.message, &test.trace].map(|text| escaped(text.as_deref().unwrap_or_default()));
         match test.status {
             Verdict::Passed => Ok(()),
-            Verdict::Skipped => write!(self.0, r#"<skipped message="{message}"/>"#),
+            Verdict::Skipped | Verdict::NotRun => {
+                write!(self.0, r#"<skipped message="{message}"/>"#)
+            }
             Verdict::Failed => write!(self.0, r#"<failure message="{message}">{trace}</failure>"#),
             status => {
                 write!(self.0, r#"<error type="{status}" message="{message}">{trace}</error>"#)
@@ -42,16 +46,21 @@ impl<W: Write> JunitXml<W> {
 
 impl<W: Write + Send> Format for JunitXml<W> {
     fn add(&mut self, graded: &Graded) -> io::Result<()> {
-        // A submission that failed with no test to show for it must not look green.
-        let is_unexplained = !graded.passed() && graded.count(Verdict::is_failure) == 0;
-        let whole = is_unexplained.then(|| {
-            let mut test = Test::new("submission".into(), String::new());
-            (test.status, test.message) = (graded.status, graded.message.clone());
-            test
+        // What befell the submission as a whole must show, even if no test says so.
+        let is_explained = match graded.status {
+            Verdict::Passed => true,
+            Verdict::ERROR => graded.count(|verdict| verdict == Verdict::ERROR) > 0,
+            _ => graded.count(Verdict::is_failure) > 0,
+        };
+        let whole = (!is_explained).then(|| Test {
+            status: graded.status,
+            message: graded.diagnosis.clone().or(graded.message.clone()),
+            ..Test::new("submission".into(), String::new())
         });
         let tests = || graded.tests.iter().chain(&whole);
-        let [failures, skipped, passed] = [Verdict::Failed, Verdict::Skipped, Verdict::Passed]
-            .map(|verdict| tests().filter(|test| test.status == verdict).count());
+        let count = |wanted| tests().filter(|test| test.status == wanted).count();
+        let (failures, passed) = (count(Verdict::Failed), count(Verdict::Passed));
+        let skipped = count(Verdict::Skipped) + count(Verdict::NotRun);
         let (name, all, seconds) = (escaped(&graded.path), tests().count(), graded.wall_ms / 1e3);
         let errors = all - failures - skipped - passed;
         writeln!(
@@ -77,6 +86,6 @@ fn escaped(text: &str) -> String {
         ('\n', "&#10;"),
         ('\t', "&#9;"),
     ];
-    let text = plain(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    let text = terminal::lines(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     entities.iter().fold(text, |text, (plain, entity)| text.replace(*plain, entity))
 }

@@ -6,18 +6,19 @@ use std::sync::{Arc, LazyLock};
 
 use crate::language::{Language, PATH, UNBUFFERED};
 use crate::project::Compilation;
-use crate::{Code, Error, Job, Target};
+use crate::{Code, Error, Job, Options, Target};
 
 const WORK: &str = "/skep/work";
 /// What every language is granted, where it exists. With equal grants, they share spare cells.
 const EXEC: [&str; 6] =
     ["/bin", "/usr/bin", "/usr/lib", "/usr/libexec", "/usr/local/bin", "/usr/local/lib"];
 const READ: [&str; 2] = ["/usr/include", "/usr/local/include"];
-/// Debian's JDKs link to these, and a multi-file program's scripts may start `javac`.
+/// Debian's JDKs and its Python link to these, and a multi-file program's scripts may start `javac`.
 static JDK_SETTINGS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let entries = std::fs::read_dir("/etc").into_iter().flatten().flatten();
-    let jdks = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"java-"));
-    jdks.map(|entry| entry.path()).collect()
+    let is_wanted = |name: &[u8]| name.starts_with(b"java-") || name.starts_with(b"python3");
+    let wanted = entries.filter(|entry| is_wanted(entry.file_name().as_encoded_bytes()));
+    wanted.map(|entry| entry.path()).collect()
 });
 
 pub struct Built {
@@ -93,6 +94,20 @@ impl Built {
     }
 }
 
+impl Options {
+    /// Grants what every language of the table has: the system's programs, libraries and headers.
+    pub fn grant_system_programs(&mut self) {
+        let existing = |paths: &'static [&str]| {
+            paths.iter().map(Path::new).filter(|path| path.exists()).map(PathBuf::from)
+        };
+        let grants = &mut self.policy.grants;
+        grants.exec.extend(existing(&EXEC).chain([WORK.into()]));
+        grants.read.extend(existing(&READ).chain(JDK_SETTINGS.clone()));
+        let defaults = [("PATH", PATH), ("HOME", "/tmp"), ("LANG", "C.UTF-8")];
+        grants.env.splice(..0, defaults.map(|(name, value)| (name.into(), Some(value.into()))));
+    }
+}
+
 impl Script {
     /// The job's arguments become the shell's `"$@"`, and never part of its command.
     pub fn job(&self, mut job: Job) -> Job {
@@ -103,15 +118,11 @@ impl Script {
         let command: String = stack.into_iter().chain(size).chain([self.command.clone()]).collect();
         job.args.splice(..0, ["-c", &command, "sh"].map(OsString::from));
 
-        let existing = |paths: &'static [&str]| {
-            paths.iter().map(Path::new).filter(|path| path.exists()).map(PathBuf::from)
-        };
+        job.options.grant_system_programs();
         let (grants, language) = (&mut job.options.policy.grants, &self.language);
-        grants.exec.extend(existing(&EXEC).chain([WORK.into()]).chain(language.exec.clone()));
-        grants.read.extend(existing(&READ).chain(JDK_SETTINGS.clone()));
+        grants.exec.extend_from_slice(&language.exec);
         grants.read.extend_from_slice(&language.read);
-        let defaults = [("PATH", PATH), ("HOME", "/tmp"), ("LANG", "C.UTF-8"), (UNBUFFERED, "1")];
-        grants.env.splice(..0, defaults.map(|(name, value)| (name.into(), Some(value.into()))));
+        grants.env.insert(0, (UNBUFFERED.into(), Some("1".into())));
         grants.env.push(("SOURCE".into(), Some(self.source.clone().into())));
         Job { target: Target::Program("/bin/sh".into()), ..job }
     }

@@ -1,0 +1,3 @@
+"""Solves the one case."""
+
+print("Hello")

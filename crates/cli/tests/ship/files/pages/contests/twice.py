@@ -1,0 +1,3 @@
+"""Doubles its input."""
+
+print(2 * int(input()))
