@@ -76,7 +76,7 @@ impl Course {
     /// Takes on the manifest among the tests' files, unless one was given, and returns its folder.
     /// One that came with a request, and not from the caller's own folder, can only lower limits.
     pub fn take_manifest(&mut self, files: &mut Files) -> Result<String, Error> {
-        let base = self.scheme.manifest.take_from(files)?;
+        let base = self.scheme.manifest.take_from(files, self.options.encoding)?;
         let manifest = &self.scheme.manifest;
         let is_raised =
             manifest.test.iter().any(|entry| entry.time > self.options.policy.limits.time);

@@ -101,10 +101,10 @@ pub(crate) struct StudentTests {
 }
 
 impl Manifest {
-    pub fn read(path: &Path) -> Result<Self, Error> {
+    pub fn read(path: &Path, encoding: Encoding) -> Result<Self, Error> {
         path.metadata().map_err(Error::reading(path))?;
         let text =
-            decode::read(path, MAX_BYTES).map_err(|error| Error::Usage(error.in_file(path)))?;
+            encoding.read(path, MAX_BYTES).map_err(|error| Error::Usage(error.in_file(path)))?;
         let folder = Some(path.parent().unwrap_or(path).into());
         Ok(Self { folder, ..Self::parse(&path.to_string_lossy(), &text)? })
     }
@@ -152,7 +152,11 @@ impl Manifest {
 
     /// Takes every manifest out of the tests' files, so that none reaches a cell. Unless this one
     /// was given, the outermost of them takes its place, and its folder is returned.
-    pub(crate) fn take_from(&mut self, files: &mut Files) -> Result<String, Error> {
+    pub(crate) fn take_from(
+        &mut self,
+        files: &mut Files,
+        encoding: Encoding,
+    ) -> Result<String, Error> {
         let is_manifest = |(path, _): &mut (String, _)| {
             path.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(MANIFEST))
         };
@@ -160,7 +164,7 @@ impl Manifest {
         let Some((path, bytes)) = outermost.filter(|_| !self.is_given) else {
             return Ok(String::new());
         };
-        let text = Encoding::default().decode(&bytes);
+        let text = encoding.decode(&bytes);
         let text = text.map_err(|stray| {
             Error::Usage(decode::ReadError::Stray(stray).in_file(path.as_ref()))
         })?;

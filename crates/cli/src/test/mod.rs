@@ -61,7 +61,11 @@ fn grade(args: Args) -> Result<u8, Error> {
         tests_folder: args.tests.clone(),
         coverage: args.coverage,
         selection: Selection { include, exclude, tags, run_disabled },
-        manifest: manifest.as_deref().map(Manifest::read).transpose()?.unwrap_or_default(),
+        manifest: manifest
+            .as_deref()
+            .map(|path| Manifest::read(path, options.encoding))
+            .transpose()?
+            .unwrap_or_default(),
         total_time: args.total_time.unwrap_or(grade::DEFAULT_TOTAL_TIME),
         jobs: args.jobs.map_or_else(cores, usize::from),
         main_class: args.judging.main.clone(),

@@ -211,6 +211,8 @@ fn a_case_in_another_encoding_is_never_failed_for_that() {
     }
     with("--binary").is(1, "1=failed").says(r"caf\\xe9");
     grade(&place, WARM, &[], "--json --cases cases cat.sh").is(0, "1=passed");
+    place.write("marks.toml", b"# caf\xe9\n[[test]]\nmatch = '1'\npoints = 3");
+    with("--manifest marks.toml --encoding windows-1252").scores(3.0, 3.0);
     place.write("cases/1.args", b"\xe9");
     assert_eq!(with("-j1").says("1.args:1: this file is not UTF-8").code, 2);
 }
