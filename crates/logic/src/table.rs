@@ -25,6 +25,7 @@ impl Predicate {
         };
         let (separator, header) =
             with_header.unwrap_or((SEPARATORS.into_iter().find(fits).unwrap_or(b','), None));
+        let header_is_missing = header.is_none();
         let records = records(csv, separator).skip(header.is_some().into());
         let (places, most) =
             header.unwrap_or(((0..self.columns.len()).collect(), self.columns.len()));
@@ -32,6 +33,16 @@ impl Predicate {
             let start = record.position().map_or(0, |at| at.byte());
             let written = csv[start as usize..].trim_start_matches(['\u{feff}', '\r', '\n']);
             let line = || line_at(csv, csv.len() - written.len()) as u64;
+            // Read as a row, a header would leave the columns in an order that it denies.
+            if header_is_missing && self.columns.len() > 1 && self.places(&record).is_some() {
+                return Err(Error::new(
+                    line(),
+                    "this row has the labels; remove the lines above it",
+                ));
+            }
+            if record.iter().any(|cell| cell.contains(['\n', '\r'])) && is_never_closed(written) {
+                return Err(Error::new(line(), "a quote in this row is never closed"));
+            }
             // Read as one cell, such a row would silently match nothing.
             if record.len() == 1 && record[0].contains([';', '\t']) && !written.starts_with('"') {
                 let advice =
@@ -74,6 +85,16 @@ impl Predicate {
         };
         value.map(Value::into_owned).ok_or_else(|| self.mismatch(column.kind, cell))
     }
+}
+
+/// Whether the row at the start of `text` has an open quote to the very end.
+fn is_never_closed(text: &str) -> bool {
+    let mut is_quoted = false;
+    let ends = text.bytes().any(|byte| {
+        is_quoted ^= byte == b'"';
+        !is_quoted && matches!(byte, b'\n' | b'\r')
+    });
+    !ends && is_quoted
 }
 
 /// The rows that are not empty.

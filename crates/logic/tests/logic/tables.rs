@@ -40,3 +40,17 @@ fn a_mistake_is_given_its_line_however_lines_end() {
         assert_eq!(table("n(int)", &["1", "", "x", "2"].join(end)).unwrap_err().line, 3, "{end:?}");
     }
 }
+
+#[test]
+fn a_table_that_would_be_misread_is_refused() {
+    let may = |csv| table("may(user:string, file:string)", csv).map_err(|error| error.to_string());
+    assert_eq!(
+        may("Access,May\nfile,user\nplan,ann"),
+        Err("line 2: this row has the labels; remove the lines above it".into())
+    );
+    assert_eq!(
+        may("ann,plan\nbob,\"notes\neve,list\n"),
+        Err("line 2: a quote in this row is never closed".into())
+    );
+    assert_eq!(may("ann,\"two\nlines\"\neve,list").unwrap().rows.unwrap().len(), 2);
+}
