@@ -43,7 +43,8 @@ fn a_wrong_command_line_is_noticed() {
 /// The words of each `skep` command in a line of shell.
 fn invocations(line: &str) -> Vec<Vec<String>> {
     let words = shlex::split(line).unwrap_or_else(|| line.split(' ').map(Into::into).collect());
-    let commands = words.split(|word| ["|", "&", "&&", ";", "<", ">", "2>"].contains(&&**word));
+    let commands =
+        words.split(|word| ["|", "&", "&&", ";", "<", ">", ">>", "2>"].contains(&&**word));
     let commands = commands.filter_map(|words| {
         let program = words.iter().position(|word| word != "sudo" && !word.contains('='))?;
         (words[program] == "skep").then(|| words[program..].to_vec())
