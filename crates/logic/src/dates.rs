@@ -9,6 +9,7 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use crate::clock::{SECOND, Timestamp};
 use crate::error::excerpt;
+use crate::value::leading_decimal;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum TimeFormat {
@@ -74,13 +75,31 @@ impl TimeReader {
     #[inline]
     pub fn read(&mut self, text: &[u8]) -> Result<Timestamp, String> {
         if text != self.last_text || text.is_empty() {
-            let time = self.parse(text.trim_ascii());
+            let time = self.in_same_second(text).map_or_else(|| self.parse(text.trim_ascii()), Ok);
             self.last_result =
                 time.map_err(|why| format!("{} is not a time: {why}", excerpt(text)))?;
             self.last = Some(self.last_result.milliseconds);
             text.clone_into(&mut self.last_text);
         }
         Ok(self.last_result)
+    }
+
+    /// Reads a date in ISO 8601 that differs from the last one only in its fraction.
+    #[inline]
+    fn in_same_second(&self, text: &[u8]) -> Option<Timestamp> {
+        const POINT: usize = "2024-05-17T09:30:00".len();
+        let (second, rest) = text.split_first_chunk::<{ POINT + 1 }>()?;
+        let (last_second, last_rest) = self.last_text.split_first_chunk()?;
+        let is_iso = !matches!(self.format, TimeFormat::Pattern(_) | TimeFormat::Epoch(_));
+        (is_iso && second == last_second && second[POINT] == b'.' && second[16] == b':')
+            .then_some(())?;
+        let (fraction, digits) = leading_decimal(rest).filter(|&(_, digits)| digits <= 9)?;
+        let (last_digits, last_zone) = last_rest.split_at_checked(digits)?;
+        (rest[digits..] == *last_zone && last_digits.iter().all(u8::is_ascii_digit))
+            .then_some(())?;
+        let part = fraction * 10u64.pow(9 - digits as u32);
+        let milliseconds = self.last_result.milliseconds / 1000 * 1000 + part / 1_000_000;
+        Some(Timestamp { milliseconds, nanoseconds: (part % 1_000_000) as u32 })
     }
 
     fn parse(&self, text: &[u8]) -> Result<Timestamp, String> {

@@ -165,7 +165,10 @@ impl Heap {
     fn intern(&mut self, kind: u64, bytes: &[u8]) -> Word {
         let hash = self.seed.hash_one(bytes);
         let shape = (bytes.len() as u64) << 3 & 0xffff_ffff | kind;
-        let same = |word: &Word| word.0 & 0xffff_ffff == shape && self.text(*word) == bytes;
+        // `memcmp` can be very slow on an empty slice, whose address is not mapped.
+        let same = |word: &Word| {
+            word.0 & 0xffff_ffff == shape && (bytes.is_empty() || self.text(*word) == bytes)
+        };
         if let Some(word) = self.words.find(hash, same) {
             return *word;
         }

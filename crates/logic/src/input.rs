@@ -87,12 +87,19 @@ impl Input {
     }
 
     /// The number of the event called `name`.
-    #[inline]
+    #[inline(always)]
     pub fn event(&self, name: &[u8]) -> Result<usize, String> {
         match self.signature.find(name) {
             Some(number) if self.signature.predicates()[number].rows.is_none() => Ok(number),
-            Some(_) => Err(format!("{} is a table, so no event can add to it", excerpt(name))),
-            None => Err(self.signature.unknown(name)),
+            _ => Err(self.no_event(name)),
+        }
+    }
+
+    #[cold]
+    fn no_event(&self, name: &[u8]) -> String {
+        match self.signature.find(name) {
+            Some(_) => format!("{} is a table, so no event can add to it", excerpt(name)),
+            None => self.signature.unknown(name),
         }
     }
 

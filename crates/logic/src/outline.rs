@@ -1,8 +1,9 @@
 //! Finds the values in a line of JSON, in one pass and without copying them.
 //!
-//! Only the signature knows a value's type, and the fields may come in any order, so a library
-//! would have to build a tree or read each line twice. `serde_json` still decodes escapes and
-//! words the errors.
+//! It is our own because it takes about a quarter of `serde_json`'s time on a line of the journal or
+//! of Kubernetes's audit log, which is most of the cost of such a line. `examples/json_scanners.rs`
+//! measures that, and a test checks that both accept the same texts. `serde_json` still decodes
+//! escapes and words the errors.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -145,6 +146,7 @@ impl Scanner<'_> {
         if first != close {
             at = loop {
                 if close == b'}' {
+                    at = self.plain_fields(at);
                     let (b'"', name) = next(line, at)? else { return None };
                     let (b':', colon) = next(line, self.string(name)?)? else { return None };
                     at = colon + 1;
@@ -158,6 +160,24 @@ impl Scanner<'_> {
         let inner = self.spans.len() - place - 1;
         self.spans[place] = Span { start, end: at + 1, inner, is_plain: false };
         Some(at + 1)
+    }
+
+    /// Reads fields for as long as they have the commonest form, which is `"key":"text",`.
+    #[inline(always)]
+    fn plain_fields(&mut self, mut at: usize) -> usize {
+        let line = self.line;
+        let end_of = |start: usize| Some(start + plain_length(line.get(start..)?)?);
+        while line.get(at) == Some(&b'"')
+            && let Some(key) = end_of(at + 1)
+            && line[key..].starts_with(b"\":\"")
+            && let Some(text) = end_of(key + 3)
+            && line[text..].starts_with(b"\",")
+        {
+            let span = |start, end| Span { start, end, inner: 0, is_plain: true };
+            self.spans.extend([span(at, key + 1), span(key + 2, text + 1)]);
+            at = text + 2;
+        }
+        at
     }
 
     #[inline(always)]
@@ -214,21 +234,20 @@ fn decode(string: &[u8]) -> Option<Vec<u8>> {
 #[inline(always)]
 fn plain_length(text: &[u8]) -> Option<usize> {
     const ONES: u64 = u64::MAX / 255;
-    let mut at = 0;
+    let (words, rest) = text.as_chunks();
     // Eight bytes at a time. Each term sets the top bit of the bytes that it looks for. A borrow or
     // a carry can set it in others too, but only after such a byte.
-    while let Some(eight) = text[at..].first_chunk() {
+    for (count, eight) in words.iter().enumerate() {
         let word = u64::from_le_bytes(*eight);
         let equals = |byte: u8| (word ^ (ONES * u64::from(byte))).wrapping_sub(ONES);
         let unprintable = word.wrapping_sub(ONES * 0x20) | word.wrapping_add(ONES) | word;
         let found = (equals(b'"') | equals(b'\\') | unprintable) & (ONES * 0x80);
         if found != 0 {
-            return Some(at + found.trailing_zeros() as usize / 8);
+            return Some(8 * count + found.trailing_zeros() as usize / 8);
         }
-        at += 8;
     }
     let is_special = |byte: &u8| matches!(byte, b'"' | b'\\' | ..b' ' | 0x7f..);
-    Some(at + text[at..].iter().position(is_special)?)
+    Some(8 * words.len() + rest.iter().position(is_special)?)
 }
 
 /// The length of a string that is not plain, given what follows its opening quote.
@@ -266,7 +285,7 @@ mod tests {
 
     #[test]
     fn accepts_exactly_what_serde_json_does() {
-        let sample = r#" {"a":[0,-1.5e+3,"é\"\u00e9",{}, [ ]] , "b\n":{"c":null},"":[true,false]}"#;
+        let sample = r#" {"a":[0,-1.5e+3,"é\"\u00e9",{}, [ ]] , "b\n":{"c":null},"key":"plain text","k":"","":[true,false]}"#;
         let (mut rng, mut outline) = (fastrand::Rng::with_seed(1), Outline::default());
         let mut accepted = 0;
         for _ in 0..30_000 {

@@ -10,7 +10,7 @@ use crate::error::Fault;
 use crate::event::atoms;
 use crate::heap::{Marks, Word};
 use crate::input::Input;
-use crate::plan::{Planner, Program, Query, Store};
+use crate::plan::{Planner, Program, Query, Step, Store};
 
 pub(crate) struct Engine {
     pub input: Input,
@@ -99,15 +99,16 @@ impl Engine {
     }
 
     /// Brings the stores of `query` to time point `at`. False if the log is not yet long enough.
-    #[inline]
+    #[inline(always)]
     pub fn prepare(&mut self, program: &Program, query: &Query, at: u64) -> bool {
         if at + query.ahead < self.points.end() {
-            return self.bring_all(program, &query.needs, at);
+            return query.needs.is_empty() || self.bring_all(program, &query.needs, at);
         }
         query.ahead > 0 && at < self.points.end() && self.prepare_at_end(program, query, at)
     }
 
     /// A `NEXT` needs no next time point once its interval has passed.
+    #[inline(never)]
     fn prepare_at_end(&mut self, program: &Program, query: &Query, at: u64) -> bool {
         let last = self.points.end() - 1;
         // A store that is not read is still brought along, since the points behind it will go.
@@ -130,9 +131,27 @@ impl Engine {
     }
 
     /// Runs a prepared query until it has `enough` results.
-    #[inline]
+    #[inline(always)]
     pub fn solve(&mut self, query: &Query, at: u64, enough: usize, results: &mut Results) {
         results.count = 0;
+        if self.may_succeed(query, at) {
+            self.run(query, at, enough, results);
+        }
+    }
+
+    /// Most queries start with an event, which most time points lack.
+    #[inline(always)]
+    pub fn may_succeed(&self, query: &Query, at: u64) -> bool {
+        match query.steps[..] {
+            [Step::Event { predicate, .. }, ..]
+            | [Step::Check { expect: true, .. }, Step::Event { predicate, .. }, ..] => {
+                self.points.get(at).may_have(predicate)
+            }
+            _ => true,
+        }
+    }
+
+    fn run(&mut self, query: &Query, at: u64, enough: usize, results: &mut Results) {
         results.words.clear();
         results.explanations.clear();
         let (steps, tables, points) = (&query.steps[..], &self.tables[..], &self.points);

@@ -2,15 +2,29 @@
 
 use std::collections::VecDeque;
 
+use crate::event::atoms;
 use crate::heap::{Marks, Word, weight};
 use crate::input::Input;
 
 pub(crate) struct Point {
     pub time: u64,
     pub words: Vec<Word>,
+    /// For each of its events, the bit of the predicate's number modulo 64.
+    kinds: u64,
 }
 
 impl Point {
+    #[inline]
+    pub fn new(time: u64, words: Vec<Word>) -> Self {
+        let kinds = atoms(&words).fold(0, |kinds, (predicate, _)| kinds | 1 << (predicate % 64));
+        Self { time, words, kinds }
+    }
+
+    #[inline]
+    pub fn may_have(&self, predicate: usize) -> bool {
+        self.kinds >> (predicate % 64) & 1 == 1
+    }
+
     /// Whether it has so many events that joining them needs an index.
     #[inline]
     pub fn needs_index(&self) -> bool {
@@ -42,7 +56,7 @@ impl Points {
     pub fn push(&mut self, time: u64, input: &mut Input) {
         self.spare.clear();
         let words = std::mem::replace(&mut input.words, std::mem::take(&mut self.spare));
-        self.points.push_back(Point { time, words });
+        self.points.push_back(Point::new(time, words));
     }
 
     pub fn drop_newest(&mut self) {

@@ -72,7 +72,7 @@ impl Engine {
         self.points = Points::default();
         self.points.first = saved.first_point;
         for (time, words) in saved.points {
-            self.points.points.push_back(Point { time, words: loader.words(&words)? });
+            self.points.points.push_back(Point::new(time, loader.words(&words)?));
         }
         for (table, saved) in self.tables.iter_mut().zip(saved.tables) {
             for (time, point, words) in saved.rows {

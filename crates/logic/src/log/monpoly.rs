@@ -60,8 +60,8 @@ impl MonPoly {
         let closed = *end == End::Closed || *end == End::Idle && ends_line;
         let mut text = Cursor { bytes, at: *at, breaks: *breaks, closed };
         loop {
-            (*at, *breaks) = (text.at, text.breaks);
-            let next = text.peek()?;
+            let before = (text.at, text.breaks);
+            let next = text.peek().inspect_err(|_| (*at, *breaks) = before)?;
             (*at, *breaks) = (text.at, text.breaks);
             match (next, self.open) {
                 (None | Some(b'@' | b'>' | b';'), Some(mut time)) => {

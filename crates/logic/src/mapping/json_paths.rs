@@ -10,8 +10,10 @@ pub(super) struct Paths {
     /// The field that ends here.
     field: Option<Field>,
     children: Vec<(Box<[u8]>, Paths)>,
-    /// A bit for the length of each child's key, which rules out most other keys at once.
-    lengths: u64,
+    /// A [`bit`] for each child's key, which rules out most other keys at once.
+    keys: u64,
+    /// Its own key, if that can be a place in a list.
+    index: Option<isize>,
 }
 
 impl Paths {
@@ -35,52 +37,68 @@ impl Paths {
     }
 
     fn child(&mut self, key: &str) -> &mut Self {
-        self.lengths |= 1 << (key.len() % 64);
+        self.keys |= 1 << bit(key.as_bytes());
         let known = self.children.iter().position(|(own, _)| **own == *key.as_bytes());
         let at = known.unwrap_or_else(|| {
-            self.children.push((key.as_bytes().into(), Self::default()));
+            self.children
+                .push((key.as_bytes().into(), Self { index: key.parse().ok(), ..Self::default() }));
             self.children.len() - 1
         });
         &mut self.children[at].1
     }
 
+    #[inline]
     pub fn fill(&self, value: Json, fields: &mut Fields) {
         if let Some(field) = self.field {
+            let place = value.range();
             match value.written() {
-                b"null" => {}
+                [b'n', ..] => {}
                 [b'"', ..] if value.plain().is_none() => {
                     value
                         .text()
                         .into_iter()
                         .for_each(|text| fields.set_decoded(field, text.into_owned()));
                 }
-                _ => {
-                    fields.spans[field] =
-                        Some(Span::in_line(value.range().start, value.range().end))
+                _ => fields.spans[field] = Some(Span::in_line(place.start, place.end)),
+            }
+        }
+        if !self.children.is_empty() {
+            self.fill_inside(value, fields);
+        }
+    }
+
+    fn fill_inside(&self, value: Json, fields: &mut Fields) {
+        if let Some(pairs) = value.fields() {
+            for (key, inner) in pairs {
+                let child = match key.plain() {
+                    Some(key) => self.find(key),
+                    None => key.text().and_then(|key| self.find(&key)),
+                };
+                if let Some(child) = child {
+                    child.fill(inner, fields);
+                }
+            }
+        } else if let Some(items) = value.list() {
+            for (_, child) in &self.children {
+                let index = child.index.and_then(|at| match at {
+                    0.. => Some(at as usize),
+                    _ => items.clone().count().checked_add_signed(at),
+                });
+                if let Some(item) = index.and_then(|at| items.clone().nth(at)) {
+                    child.fill(item, fields);
                 }
             }
         }
-        if self.children.is_empty() {
-            return;
-        }
-        for (key, inner) in value.fields().into_iter().flatten() {
-            let key = key.text().unwrap_or_default();
-            if self.lengths >> (key.len() % 64) & 1 == 1
-                && let Some((_, child)) = self.children.iter().find(|(own, _)| **own == *key)
-            {
-                child.fill(inner, fields);
-            }
-        }
-        let Some(items) = value.list() else { return };
-        for (key, child) in &self.children {
-            let index = str::from_utf8(key).ok().and_then(|key| key.parse::<isize>().ok());
-            let index = index.and_then(|at| match at {
-                0.. => Some(at as usize),
-                _ => items.clone().count().checked_add_signed(at),
-            });
-            if let Some(item) = index.and_then(|at| items.clone().nth(at)) {
-                child.fill(item, fields);
-            }
-        }
     }
+
+    #[inline(always)]
+    fn find(&self, key: &[u8]) -> Option<&Self> {
+        (self.keys >> bit(key) & 1 == 1).then_some(())?;
+        self.children.iter().find(|(own, _)| **own == *key).map(|(_, child)| child)
+    }
+}
+
+#[inline(always)]
+fn bit(key: &[u8]) -> usize {
+    (key.len() * 5 + usize::from(key.last().copied().unwrap_or_default())) % 64
 }

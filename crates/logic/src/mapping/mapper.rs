@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::compile::{Format, MappedColumn, MappedEvent, Mapping};
 use super::fields::{Field, Fields, LINE, Names, unescaped};
+use super::splitter::starts_with;
 use crate::clock::Timestamp;
 use crate::dates::TimeReader;
 use crate::error::{NOT_UTF8, excerpt};
@@ -61,9 +62,9 @@ impl Mapper {
         let (names, escapes, mut has_events) = (&mapping.names, mapping.escapes, false);
         for event in &mut mapping.events {
             let has = |(field, values): &(Field, Vec<String>)| {
-                fields
-                    .get(*field, text)
-                    .is_some_and(|own| values.iter().any(|v| v.as_bytes() == own))
+                fields.get(*field, text).is_some_and(|own| {
+                    values.iter().any(|v| v.len() == own.len() && starts_with(own, v.as_bytes()))
+                })
             };
             if event.when.iter().all(has)
                 && event.split.as_mut().is_none_or(|split| split.apply(text, fields) == Some(true))

@@ -1,10 +1,9 @@
 //! Cuts a field into more fields, by layouts or by regular expressions.
 //!
 //! A layout, such as `{user} from {ip}`, only searches for the texts between its fields. That makes
-//! it several times as fast as a regular expression with groups.
+//! it faster than a regular expression with groups.
 
 use regex::bytes::{CaptureLocations, Regex, RegexBuilder};
-use smallvec::SmallVec;
 
 use super::fields::{Field, Fields, Names, Span, escapes_next};
 use super::spec::Texts;
@@ -18,6 +17,8 @@ pub(super) struct Splitter {
     ways: Vec<Way>,
     /// The fields that any of them gives.
     pub gives: Vec<Field>,
+    /// What the way being tried has found so far.
+    found: Found,
 }
 
 #[derive(Clone)]
@@ -43,7 +44,7 @@ struct Part {
     skips_escaped: bool,
 }
 
-type Found = SmallVec<[(Field, Span); 12]>;
+type Found = Vec<(Field, Span)>;
 
 impl Splitter {
     /// `None` if there is neither a layout nor a pattern.
@@ -70,19 +71,24 @@ impl Splitter {
         }
         gives.sort_unstable();
         gives.dedup();
-        Ok((!ways.is_empty()).then(|| Self { from: names.field(from), ways, gives }))
+        Ok((!ways.is_empty()).then(|| Self {
+            from: names.field(from),
+            ways,
+            gives,
+            found: Found::new(),
+        }))
     }
 
     /// Sets the fields, and says whether any way fitted. `None` if the line lacks the field.
     #[inline]
     pub fn apply(&mut self, line: &[u8], fields: &mut Fields) -> Option<bool> {
         let whole = fields.spans[self.from]?;
-        let (text, mut found) = (whole.text(line, &fields.decoded), Found::new());
+        let (text, found) = (whole.text(line, &fields.decoded), &mut self.found);
         let fits = self.ways.iter_mut().any(|way| {
             found.clear();
             match way {
                 Way::Layout { start, parts } => {
-                    starts_with(text, start) && fit(parts, text, start.len(), whole, &mut found)
+                    starts_with(text, start) && fit(parts, text, start.len(), whole, found)
                 }
                 Way::Pattern(regex, places, groups) => {
                     let fits = regex.captures_read(places, text).is_some();
@@ -138,6 +144,7 @@ fn layout(text: &str, escapes: bool, field: &mut impl FnMut(&str) -> Field) -> R
 }
 
 /// Whether the parts fit all of the text from `at` on.
+#[inline]
 fn fit(mut parts: &[Part], text: &[u8], mut at: usize, whole: Span, found: &mut Found) -> bool {
     while let Some(part) = parts.split_off_first() {
         let rest = &text[at..];
@@ -157,7 +164,7 @@ fn fit(mut parts: &[Part], text: &[u8], mut at: usize, whole: Span, found: &mut 
                 fit(parts, text, at + length + part.end.len(), whole, found)
             });
         } else {
-            memchr::memchr_iter(part.end[0], rest).find(ends_at)
+            find(part.end[0], rest, part.least, ends_at)
         };
         let Some(length) = length else { return false };
         if let Some(field) = part.field {
@@ -168,8 +175,28 @@ fn fit(mut parts: &[Part], text: &[u8], mut at: usize, whole: Span, found: &mut 
     at == text.len()
 }
 
+/// The first place from `at` on that has the byte and is `wanted`. Fields are short, so that eight
+/// bytes at a time is faster than a call of `memchr`.
+#[inline(always)]
+fn find(byte: u8, text: &[u8], mut at: usize, wanted: impl Fn(&usize) -> bool) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    while let Some(eight) = text.get(at..)?.first_chunk() {
+        // The lowest top bit that is set is that of the first byte which is equal.
+        let word = u64::from_le_bytes(*eight) ^ (ONES * u64::from(byte));
+        let equal = word.wrapping_sub(ONES) & !word & (ONES * 0x80);
+        at += equal.trailing_zeros() as usize / 8;
+        if equal != 0 {
+            if wanted(&at) {
+                return Some(at);
+            }
+            at += 1;
+        }
+    }
+    (at..text.len()).find(|at| text[*at] == byte && wanted(at))
+}
+
 /// These texts are a few bytes long, for which a loop is faster than a call of `memcmp`.
 #[inline(always)]
-fn starts_with(text: &[u8], start: &[u8]) -> bool {
+pub(super) fn starts_with(text: &[u8], start: &[u8]) -> bool {
     text.len() >= start.len() && text.iter().zip(start).all(|(a, b)| a == b)
 }

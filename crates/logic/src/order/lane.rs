@@ -107,7 +107,7 @@ impl Lane {
         self.newest.is_some_and(|newest| newest.abs_diff(now + self.offset) < 48 * FAR)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn offer(&mut self, mut record: Record, merged: &mut Merged, input: &mut Input) {
         let time = record.time.milliseconds + self.offset;
         if self.doubted.is_empty() && !self.is_jump(time) && time >= self.floor(merged) {
@@ -167,7 +167,7 @@ impl Lane {
             .is_none_or(|newest| time > newest.saturating_add(self.tolerance.late.max(SECOND)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn accept(&mut self, record: Record, merged: &mut Merged, input: &Input) {
         let time = record.time.milliseconds;
         (self.newest, self.far_late) = (self.newest.max(Some(time)), 0);
@@ -271,6 +271,7 @@ fn too_early(by: u64) -> String {
 }
 
 impl Merged {
+    #[cold]
     pub fn tell(&mut self, record: &Record, kind: NoticeKind, reason: &str) {
         let error = Error::new(record.line, reason);
         self.notices.push(Notice { log: record.log as usize, kind, error });

@@ -35,7 +35,7 @@ pub(super) struct Queue {
 const RECORD_WORDS: usize = 12;
 
 impl Queue {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, mut record: Record, input: &Input) {
         (record.arrival, self.arrivals) = (self.arrivals, self.arrivals + 1);
         self.words += words(&record, input);
@@ -46,7 +46,7 @@ impl Queue {
     }
 
     /// Takes the earliest, if it is no later than `horizon`.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, horizon: u64, input: &Input) -> Option<Record> {
         let is_due = |record: &Record| record.time.milliseconds <= horizon;
         let record = match (self.ordered.front(), self.others.peek()) {
@@ -65,7 +65,7 @@ impl Queue {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn words(record: &Record, input: &Input) -> usize {
     RECORD_WORDS + record.events.map_or(0, |place| input.parked[place as usize].len())
 }

@@ -110,6 +110,9 @@ impl Progress<'_> {
     }
 
     fn each(&mut self, each: &Each) {
+        if !self.engine.may_succeed(&each.query, self.point) {
+            return self.constant(each.every);
+        }
         let enough = match (&each.body, each.every) {
             (Goal::Constant(false), true) => self.enough,
             (Goal::Constant(true), false) => 1,

@@ -99,6 +99,15 @@ fn an_endless_line_is_passed_over() {
 }
 
 #[test]
+fn a_date_is_read_the_same_after_one_like_it() {
+    let times = ["00.25Z", "00.75Z", "00.875Z", "00.900-00:01", "00.950-00:02"];
+    let log = times.map(|time| format!(r#"{{"time":"1970-01-01T00:00:{time}","event":"z"}}"#));
+    let printed = monitor("z()", "z", &log.join("\n")).unwrap();
+    let read: Vec<_> = printed.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!(read, ["@0.250", "@0.750", "@0.875", "@60.900", "@120.950"]);
+}
+
+#[test]
 fn a_time_in_json_is_a_number_or_a_date() {
     for time in [
         "1577872800.25",
