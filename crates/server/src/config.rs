@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use skep_run::language::{Language, Languages};
 use skep_run::policy::PolicyError;
+use skep_text::decode;
 
 use crate::error::Error;
+use crate::limits;
 use crate::tokens::Token;
 
 #[derive(Default, Deserialize)]
@@ -35,7 +37,8 @@ pub struct Nats {
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let text = std::fs::read_to_string(path).map_err(Error::doing(format!("read {path:?}")))?;
+        let text = decode::read(path, limits::CONFIG_BYTES)
+            .map_err(|error| Error(format!("{}: {error}", path.display())))?;
         // TOML keeps a carriage return in a string of several lines, and a shell would too.
         let text = text.replace("\r\n", "\n");
         let mut config: Self = toml::from_str(&text).map_err(|error| {

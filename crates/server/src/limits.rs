@@ -26,6 +26,7 @@ pub const ZIP_FILE_BYTES: u64 = 10240 << 10;
 pub const ZIP_BYTES: u64 = 64 << 20;
 
 // The whole server.
+pub const CONFIG_BYTES: u64 = 16 << 20;
 pub const CONNECTIONS: usize = 4096;
 /// The bodies that are being read or parsed.
 pub const BODIES_BYTES: usize = 512 << 20;

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::json;
+use skep_text::decode::{self, ReadError};
 
 use crate::crypto::{Digest, digest, random};
 use crate::error::Error;
@@ -75,8 +76,8 @@ impl Tokens {
 
 fn stored(data: &Path) -> Result<String, Error> {
     let path = data.join("token");
-    let secret = match std::fs::read_to_string(&path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
+    let secret = match decode::read(&path, limits::CONFIG_BYTES) {
+        Err(ReadError::Io(error)) if error.kind() == ErrorKind::NotFound => {
             let secret: String = random::<24>().iter().map(|byte| format!("{byte:02x}")).collect();
             // The file is this user's alone, and has its name only once it is whole.
             tempfile::NamedTempFile::new_in(data).and_then(|mut file| {
@@ -86,7 +87,7 @@ fn stored(data: &Path) -> Result<String, Error> {
                 Ok(secret)
             })
         }
-        read => read.map(|text| text.trim_start_matches('\u{feff}').into()),
+        read => read.map_err(std::io::Error::other),
     };
     log::info("token", json!({"file": path.to_string_lossy()}));
     secret.map_err(Error::doing(format!("keep a token in {path:?}")))

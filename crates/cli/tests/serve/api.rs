@@ -44,6 +44,7 @@ fn code_comes_as_sources_classes_or_jars() {
         json!({"files": {"lib.jar": file("lib.jar")}}),
         json!({"source": caller, "files": {"libs/lib.jar": file("lib.jar")}}),
         json!({"source": caller, "files": {"p/Lib.java": library}, "main": "Solution"}),
+        json!({"files": {"Main.java": java(""), "other.java": library.replace("public class", "class")}, "entry": "other.java"}),
     ] {
         assert_eq!(server.run("ok", request)["stdout"], "lib");
     }
@@ -260,5 +261,15 @@ fn a_field_that_would_not_be_obeyed_is_refused_by_name() {
     ] {
         let request = json!({"language": language, "source": "", field: value});
         assert_eq!(server.expect(422, &format!("POST /v1/{verb}"), request)["field"], field);
+    }
+}
+
+#[test]
+fn a_request_chooses_its_locale() {
+    let place = Place::new();
+    let server = Server::start(&place, &[]);
+    let source = java(r#"System.out.printf("%,.1f %s", 1234.5, Locale.getDefault());"#);
+    for (locale, output) in [(json!("de_DE"), "1.234,5 de_DE"), (Value::Null, "1,234.5 en_US")] {
+        assert_eq!(server.run("ok", json!({"source": source, "locale": locale}))["stdout"], output);
     }
 }

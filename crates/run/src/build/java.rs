@@ -51,7 +51,11 @@ pub fn build(
         loose.retain(|(path, _)| !fresh.contains(path));
         loose.splice(..0, compiled);
     }
-    let main_class = entry.and_then(|entry| main_class_of(entry, &loose));
+    let declared = |entry: &str| {
+        main_class_declared_in(files.get(entry).filter(|_| is_source(entry))?, &loose)
+    };
+    let main_class =
+        entry.and_then(|entry| main_class_of(entry, &loose).or_else(|| declared(entry)));
     // The first part is the job's target.
     let starts_from_jar =
         loose.is_empty() || entry.is_some_and(|entry| has_extension(entry, "jar"));
@@ -132,4 +136,19 @@ fn main_class_of(entry: &str, classes: &[(String, Vec<u8>)]) -> Option<String> {
     // Of several packages that have such a class, the entry's folder tells which.
     let is_here = |class: &Outline| entry.contains(&format!("{}.", class.name.replace('.', "/")));
     mains.max_by_key(|class| (is_here(class), class.name.len())).map(|class| class.name)
+}
+
+/// The one class with a main method that a source declares, whatever its file is called.
+fn main_class_declared_in(source: &[u8], classes: &[(String, Vec<u8>)]) -> Option<String> {
+    let text = String::from_utf8_lossy(source);
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$');
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let is_declared = |class: &Outline| {
+        let simple = class.name.rsplit(['.', '$']).next();
+        let kinds = ["class", "enum", "record", "interface"];
+        words.windows(2).any(|pair| kinds.contains(&pair[0]) && Some(pair[1]) == simple)
+    };
+    let outlines = classes.iter().filter_map(|(_, bytes)| Outline::of(bytes));
+    let mut mains = outlines.filter(|class| class.main.is_some() && is_declared(class));
+    mains.next().filter(|_| mains.next().is_none()).map(|class| class.name)
 }

@@ -20,6 +20,7 @@ import {SAMPLES} from "./samples.js";
  * @property {DraftFile[]} files
  * @property {string} current the name of the file in the editor
  * @property {string} entry the name of the file to start from
+ * @property {string} [formerEntry] one that lost its `main` while it was edited, and may regain it
  * @property {string} task `run`, `cases`, `tests` or `check`
  * @property {string} main
  * @property {string} args
@@ -115,7 +116,11 @@ export function reconcile(draft, language) {
     if (name) rename(draft, file, `${name}.java`);
   }
   const startable = entries(draft.files, language).map(file => file.name);
-  if (!startable.includes(draft.entry)) draft.entry = startable[0] ?? "";
+  if (draft.formerEntry && startable.includes(draft.formerEntry)) [draft.entry, draft.formerEntry] = [draft.formerEntry, undefined];
+  if (!startable.includes(draft.entry)) {
+    if (draft.entry === draft.current) draft.formerEntry = draft.entry;
+    draft.entry = startable[0] ?? "";
+  }
   if (!draft.files.some(file => file.name === draft.current)) draft.current = draft.entry || (draft.files[0]?.name ?? "");
   if (!tasks(draft).includes(draft.task)) draft.task = "run";
   if (draft.task === "cases" && draft.cases.length === 0) draft.cases.push({stdin: draft.stdin, expected: ""});
@@ -126,6 +131,7 @@ export function rename(draft, file, name) {
   if (draft.files.some(other => other !== file && other.name === name)) return false;
   if (draft.current === file.name) draft.current = name;
   if (draft.entry === file.name) draft.entry = name;
+  if (draft.formerEntry === file.name) draft.formerEntry = name;
   file.name = name;
   return true;
 }
@@ -149,11 +155,13 @@ export function chooseLanguage(draft, language) {
 export async function addFiles(draft, added, languages) {
   await readManifests(added);
   const isProgram = (/** @type {DraftFile} */ file) => extensionOf(file.name) !== "jar" || file.mainClass;
-  const language = languageOf(added.filter(isProgram), draft.language, languages);
   const hasCode = added.some(file => languages.some(language => belongsTo(file, language)));
   const kept = draft.files.filter(file => !(hasCode && file.isSample) && added.every(({name}) => name !== file.name));
+  // Beside no other file, the language that was chosen says nothing of the new ones.
+  const language = languageOf(added.filter(isProgram), kept.length ? draft.language : "", languages);
   draft.files = [...kept, ...added];
   draft.current = added[0].name;
+  if (hasCode) delete draft.extras.only_reachable;
   const chosen = language ?? (hasCode && kept.length === 0 ? languageOf(added, draft.language, languages) : undefined);
   if (!chosen) return;
   if (chosen.name !== draft.language) Object.assign(draft, {language: chosen.name, extras: {}});
@@ -241,6 +249,7 @@ export async function fromRequest({kind, body}) {
   /** @type {Partial<Body>} */
   const extras = Object.keys(otherLimits).length ? {...rest, limits: otherLimits} : rest;
   delete extras.timeline;
+  if (Object.keys(files).length === 1) delete extras.only_reachable;
   /** @type {DraftFile[]} */
   const all = [
     ...Object.entries(files).map(([name, content]) => ({name, content})),

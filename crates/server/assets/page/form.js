@@ -206,7 +206,7 @@ function save() {
   const size = (/** @type {DraftFile} */ {content}) => typeof content === "string" ? content.length : content.base64.length;
   for (const largest of [...files].sort((a, b) => size(b) - size(a))) {
     try {
-      if (size(largest) < 2 << 20) return sessionStorage.setItem(DRAFT_KEY, JSON.stringify({...draft, files}));
+      if (size(largest) < 4 << 20) return sessionStorage.setItem(DRAFT_KEY, JSON.stringify({...draft, files}));
     } catch {
       // The storage is full.
     }
@@ -262,7 +262,7 @@ export function setUpForm(info, changed, failed) {
   }
   field("task").onchange = () => edited(() => draft.task = field("task").value);
   field("entry").onchange = () => {
-    Object.assign(draft, {entry: field("entry").value, current: field("entry").value, main: ""});
+    Object.assign(draft, {entry: field("entry").value, current: field("entry").value, formerEntry: undefined, main: ""});
     update(true);
   };
   field("language").onchange = () => {

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::json;
 use skep_grade::request::prepare;
@@ -15,6 +16,9 @@ use skep_run::{
 use super::ceiling;
 use crate::outcome::Outcome;
 use crate::sync::lock;
+
+/// The grader ends its tests at their total time. If it is still at work after this, it is stopped.
+const GRACE: Duration = Duration::from_secs(5);
 
 pub fn grade(
     runner: &Runner,
@@ -52,7 +56,7 @@ pub fn grade(
     }
     let late = cancel.clone();
     let alarm = tokio::spawn(async move {
-        tokio::time::sleep(total_time).await;
+        tokio::time::sleep(total_time + GRACE).await;
         late.cancel();
     });
     let graded = grader.grade(submission, cancel);
@@ -65,21 +69,16 @@ pub fn grade(
 
     let mut report = measure(&graded);
     let cause = || Vec::from_iter(graded.diagnosis.clone().or(graded.message.clone())).concat();
-    if cancel.is_cancelled() {
-        // The tests may have been held up by the machine or by the client's own tests.
-        match report.wall_ms / 1000.0 > time.as_secs_f64() && is_program {
-            true => report.fail(Status::TimeLimit, "the tests ran out of time".into()),
-            false => report.fail_with(Error::Usage(
-                "grading took longer than this machine allows for one job".into(),
-            )),
-        }
-    } else if graded.is_error() {
+    let is_late = report.wall_ms / 1000.0 > time.as_secs_f64();
+    if cancel.is_cancelled() && !is_late {
+        report.fail_with(Error::Failed("grading took too long, and not in the tests".into()));
+    } else if graded.is_error() && !cancel.is_cancelled() {
         report.fail_with(match graded.blame.unwrap_or(Blame::Skep) {
             blame if is_guests_fault(blame) => Error::Compile(cause()),
             Blame::Caller => Error::Usage(cause()),
             Blame::Guest | Blame::Skep => Error::Failed(cause()),
         });
-    } else if is_program && report.wall_ms / 1000.0 > time.as_secs_f64() {
+    } else if is_late && (is_program || cancel.is_cancelled()) {
         report.fail(Status::TimeLimit, "the tests ran out of time".into());
     } else if let Some((status, message)) = ending(&graded) {
         report.fail(status, message.unwrap_or_default());

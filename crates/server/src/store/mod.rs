@@ -2,6 +2,7 @@
 
 mod database;
 mod migrate;
+mod read;
 mod schema;
 #[cfg(test)]
 mod tests;

@@ -51,6 +51,9 @@ fn several_files_run_in_the_language_of_their_names(browser: &Browser) {
     page.expect("#plan", "with f.cpp. Leaves out one.cc.");
     page.run("OK");
     page.expect("#stdout", "two 7");
+    // For a moment it has no `main`.
+    page.fill("#source", "int main() {}");
+    page.expect("#plan", "Runs two.cpp");
 }
 
 fn a_jar_runs_in_place_of_the_sources_unless_it_is_a_library(browser: &Browser) {
