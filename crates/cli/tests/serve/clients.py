@@ -27,7 +27,7 @@ def official() -> None:
     cases = [("4", "10"), ("500000", "125000250000"), ("4", "11"), ("x", "")]
     results = judge0.run(client=client, source_code=JAVA, language=judge0.JAVA, test_cases=cases)
     assert [result.status for result in results] == [3, 3, 4, 11], results
-    assert results[0].time > 0 and results[0].memory > 0 and results[0].finished_at
+    assert results[0].time > 0 and results[1].memory > 1000 and results[0].finished_at
     files = judge0.Filesystem(content=judge0.File(name="in/data.txt", content="été"))
     source = "print(open('in/data.txt').read())"
     result = judge0.run(

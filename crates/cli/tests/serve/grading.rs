@@ -38,6 +38,16 @@ fn a_submission_is_graded_by_tests_or_cases_and_can_be_cancelled() {
     assert_eq!(statuses(&grade(request("return a;"))), ["failed", "passed", "exit"]);
     assert_eq!(grade(request("return;"))["report"]["status"], "compile-error");
 
+    // These tests are the client's, and not the guest's.
+    for tests in [format!("import no.such.Library; {TEST}"), "class SumTest {}".into()] {
+        let job = grade(
+            json!({"files": {"Sum.java": sum("return a + b;")}, "tests": {"SumTest.java": tests}}),
+        );
+        let report = &job["report"];
+        assert_eq!([&report["status"], &report["blame"]], ["error", "caller"], "{job:#}");
+        assert!(job["tests"]["score"].is_null());
+    }
+
     let double = java("System.out.println(2 * new Scanner(System.in).nextInt());");
     let cases = json!([{"stdin": "2", "expected": "4"}, {"stdin": "3", "expected": "7"}]);
     assert_eq!(
@@ -93,6 +103,22 @@ fn junit_is_a_language_for_trainers_and_for_judge0() {
         let answer = server.expect(201, "POST /submissions?wait=true", request);
         assert_eq!(answer["status"]["id"], status, "{answer:#}");
     }
+    let judge = |source: &str| {
+        let request = json!({"language_id": 5, "source_code": source, "wall_time_limit": 90});
+        server.expect(201, "POST /submissions?wait=true", request)
+    };
+    let busy = judge(
+        "class MainTest { @org.junit.jupiter.api.Test void works() {
+            byte[] bytes = new byte[20 << 20];
+            var threads = java.lang.management.ManagementFactory.getThreadMXBean();
+            for (long start = threads.getCurrentThreadCpuTime(); threads.getCurrentThreadCpuTime() - start < 3e8; ) bytes[0]++;
+        } }",
+    );
+    assert!(text(&busy["time"]).parse::<f64>().unwrap() >= 0.3, "{busy:#}");
+    assert!(busy["memory"].as_u64().unwrap() > 20_000, "{busy:#}");
+    let broken =
+        judge("import no.such.Library; class MainTest { @org.junit.jupiter.api.Test void a() {} }");
+    says(&broken["compile_output"], "no.such");
 }
 
 #[test]

@@ -59,8 +59,12 @@ pub fn grade(
         tokio::time::sleep(total_time + GRACE).await;
         late.cancel();
     });
-    let graded = grader.grade(submission, cancel);
+    let mut graded = grader.grade(submission, cancel);
     alarm.abort();
+    // A program that is only tests has no submission for a note to be about.
+    if is_program && request.files.len() == 1 {
+        graded.notes.clear();
+    }
     for test in &graded.tests {
         if let Verdict::Ended(status) = test.status {
             ceiling::check_ending(status, false, &request.limits, ceiling)?;

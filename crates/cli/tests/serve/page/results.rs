@@ -59,6 +59,8 @@ fn each_test_and_case_has_its_verdict(browser: &Browser) {
     page.expect("#tests li:last-child", "FileTest.reads");
     page.expect("#tests li:last-child table", "/etc/shadow");
     page.expect("#tests li:last-child", "ms wall");
+    page.expect("#tests li:last-child", "CPU");
+    page.expect("#usage", "Memory");
     page.screenshot("tests");
 
     page.click("#clear");

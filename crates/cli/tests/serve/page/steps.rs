@@ -57,7 +57,7 @@ impl<'b> Page<'b> {
 
     #[track_caller]
     pub fn expect_field(&self, id: &str, value: &str) {
-        self.expect_value(&format!("document.getElementById('{id}').value"), value);
+        self.expect_value(&format!("document.getElementById('{id}')?.value"), value);
     }
 
     #[track_caller]
