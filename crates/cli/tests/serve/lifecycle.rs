@@ -104,7 +104,12 @@ fn a_result_that_finds_the_disk_full_is_served_and_stored_later() {
     // With no job to show it, and with room for the log.
     limit("50000");
     server.await_health("store-failing");
+    limit("unlimited");
+    // Just after a probe that succeeded.
+    server.await_health("ok");
+    limit("50000");
     server.expect(503, "POST /v1/run", bash("true"));
+    server.expect(503, "GET /health", Value::Null);
     limit("unlimited");
     server.daemon.signal("-TERM");
     assert!(server.daemon.wait().success());

@@ -1,5 +1,6 @@
 //! `/health`: whether a job that was sent now would run.
 
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use axum::Json;
@@ -48,6 +49,10 @@ async fn problem(app: &App) -> Option<&'static str> {
 
 async fn can_store(app: &App) -> bool {
     let mut last = app.store_probe.lock().await;
+    // A job that was refused since the last probe outdates it.
+    if app.jobs.insert_failed.swap(false, Ordering::Relaxed) {
+        *last = None;
+    }
     if let Some((_, can)) = last.filter(|(time, _)| time.elapsed() < STORE_PROBE_INTERVAL) {
         return can;
     }

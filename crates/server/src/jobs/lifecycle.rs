@@ -40,6 +40,8 @@ pub struct Jobs {
     unstored: Mutex<Vec<Record>>,
     arrived: Notify,
     is_draining: AtomicBool,
+    /// Set when the store refuses a job, and cleared by whoever reports that.
+    pub insert_failed: AtomicBool,
     /// When a job last finished, or else when the server started.
     last_finish: AtomicU64,
 }
@@ -77,6 +79,7 @@ impl Jobs {
             unstored: Mutex::default(),
             arrived: Notify::new(),
             is_draining: AtomicBool::new(false),
+            insert_failed: AtomicBool::new(false),
             last_finish: now().into(),
         });
         unfinished.into_iter().for_each(|record| drop(jobs.enqueue(record)));
@@ -111,7 +114,9 @@ impl Jobs {
                     .admit(owner, records.len(), bytes, Instant::now())
                     .map_err(SubmitError::Full)?;
                 if !submissions[0].is_transient {
-                    self.store.insert(&records, key)?;
+                    let stored = self.store.insert(&records, key);
+                    self.insert_failed.fetch_or(stored.is_err(), Ordering::Relaxed);
+                    stored?;
                 }
                 records.into_iter().map(|(record, _)| self.enqueue(record)).collect()
             }
