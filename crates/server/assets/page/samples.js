@@ -37,6 +37,8 @@ public class MainTest {
   rust: 'fn main() {\n    println!("Hello from a cell");\n}\n',
   javascript: 'console.log("Hello from a cell");\n',
   typescript: 'const place: string = "a cell";\nconsole.log(`Hello from ${place}`);\n',
+  php: '<?php\necho "Hello from a cell\\n";\n',
+  ruby: 'puts "Hello from a cell"\n',
   bash: 'echo "Hello from a cell"\n',
   "multi-file": '# A file named "compile", if there is one, runs before this one.\necho "Hello from a cell"\n',
 };
