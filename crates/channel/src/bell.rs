@@ -15,6 +15,11 @@ use crate::error::Error;
 const SPIN: Duration = Duration::from_micros(100);
 /// After this long, the other end may be waiting for this very processor.
 const YIELD_AFTER: Duration = Duration::from_micros(2);
+/// On a busy machine another program may take the processor instead, for milliseconds. Yielding
+/// then pauses for a multiple of the time that was lost.
+const SLOW_YIELD: Duration = Duration::from_micros(500);
+const PAUSE_FACTOR: u32 = 30;
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const LOOKS_PER_CLOCK_READING: usize = 16;
 /// While spinning does not pay, as when the other end is long at work, it is tried ever more rarely.
 const MAX_WAITS_PER_SPIN: u32 = 64;
@@ -24,11 +29,12 @@ pub struct Bell {
     socket: OwnedFd,
     waits_per_spin: u32,
     waits: u32,
+    yields_again: Option<Instant>,
 }
 
 impl Bell {
     pub fn new(socket: OwnedFd) -> Self {
-        Self { socket, waits_per_spin: 1, waits: 0 }
+        Self { socket, waits_per_spin: 1, waits: 0, yields_again: None }
     }
 
     /// Wakes the peer if it `sleeps`. Call it after a `SeqCst` store to what the peer waits for.
@@ -86,9 +92,19 @@ impl Bell {
                 return false;
             }
             if now - began > YIELD_AFTER {
-                std::thread::yield_now();
+                self.try_yield(now);
             }
         }
+    }
+
+    fn try_yield(&mut self, now: Instant) {
+        if self.yields_again.is_some_and(|then| now < then) {
+            return;
+        }
+        std::thread::yield_now();
+        let lost = now.elapsed();
+        self.yields_again =
+            (lost > SLOW_YIELD).then(|| now + LONGEST_PAUSE.min(lost * PAUSE_FACTOR));
     }
 
     fn sleep(&self, deadline: Option<Instant>) -> Result<(), Error> {

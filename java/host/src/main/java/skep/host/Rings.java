@@ -10,6 +10,7 @@ import java.nio.channels.SocketChannel;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import skep.wire.Transport;
+import skep.wire.Yielder;
 
 /**
  * The supervisor's end of a channel, as the {@code channel} crate lays it out. One thread may send
@@ -115,6 +116,7 @@ final class Rings implements Transport {
     private final class Waiter {
         final Doorbell bell;
         final ByteBuffer length = ByteBuffer.allocate(Integer.BYTES).order(ByteOrder.LITTLE_ENDIAN);
+        private final Yielder yielder = new Yielder();
         private final int counter;
         private final int sleeps;
         private final int otherEndSleeps;
@@ -145,9 +147,9 @@ final class Rings implements Transport {
             long value = load(counter);
             for (long began = System.nanoTime(), looks = 1; value < least; looks++) {
                 if (looks % LOOKS_PER_CLOCK_READING == 0) {
-                    long spent = System.nanoTime() - began;
-                    if (spent > SPIN_NANOS) break;
-                    if (spent > YIELD_NANOS) Thread.yield();
+                    long now = System.nanoTime();
+                    if (now - began > SPIN_NANOS) break;
+                    if (now - began > YIELD_NANOS) yielder.tryYield(now);
                 }
                 Thread.onSpinWait();
                 value = load(counter);

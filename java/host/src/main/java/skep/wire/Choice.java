@@ -16,6 +16,7 @@ final class Choice extends Codec {
     private static final List<Class<?>> OPEN = List.of(Object.class, Number.class, Serializable.class, Cloneable.class,
             Temporal.class, TemporalAccessor.class, TemporalAmount.class);
     private static final int UNNUMBERED = -1;
+    private static final Codec INTEGER = Scalars.of(Integer.class);
 
     private final Class<?> declared;
     /** For a value of no chosen class. Null if the declared type is open. */
@@ -53,10 +54,7 @@ final class Choice extends Codec {
 
     @Override
     void put(Out out, Object value) {
-        if (fallback == null && value instanceof String text) {
-            out.text(text);
-            return;
-        }
+        if (fallback == null && putUsual(out, value)) return;
         Handles.Import held = fallback == null ? Handles.importOf(Streams.unwrap(value)) : null;
         if (held != null && out.hashesIdentity(value)) return;
         if (held != null && held.isOf(out.peer)) {
@@ -73,12 +71,32 @@ final class Choice extends Codec {
     Object get(In in, byte tag) {
         Object value;
         if (tag == Format.TYPED) {
-            value = numbered(in.count()).read(in, in.prefixedTag());
+            int number = in.count();
+            value = (number == Choices.INTEGER ? INTEGER : numbered(number)).read(in, in.prefixedTag());
         } else {
             value = fallback == null ? untyped(in, tag) : fallback.read(in, tag);
         }
         if (!declared.isInstance(value)) throw new BadValue("expected a value of type " + declared.getName());
         return value;
+    }
+
+    /** A short cut for the classes of most values. Returns false for any other. */
+    private static boolean putUsual(Out out, Object value) {
+        if (value instanceof String text) {
+            out.text(text);
+        } else if (value instanceof Integer number) {
+            out.prefix(Format.TYPED, Choices.INTEGER);
+            out.integer(number);
+        } else if (value instanceof Long number) {
+            out.integer(number);
+        } else if (value instanceof Double number) {
+            out.number(Format.FLOAT, Double.doubleToRawLongBits(number));
+        } else if (value instanceof Boolean isTrue) {
+            out.tag(isTrue ? Format.TRUE : Format.FALSE);
+        } else {
+            return false;
+        }
+        return true;
     }
 
     private Alternative choose(Class<?> actual) {
@@ -88,8 +106,7 @@ final class Choice extends Codec {
             throw new BadValue(actual.getTypeName() + " is no plain value, so it cannot cross as "
                     + declared.getSimpleName() + "; list it with allow()");
         }
-        boolean isImplied = chosen == Long.class || chosen == Double.class || chosen == Boolean.class;
-        return new Alternative(isImplied ? UNNUMBERED : types.choices().number(chosen), codecOf(chosen));
+        return new Alternative(types.choices().number(chosen), codecOf(chosen));
     }
 
     private Codec numbered(int number) {

@@ -23,6 +23,8 @@ final class Choices {
     /** These only name the component of an array, or are the value of a {@code Class}. */
     private static final List<Class<?>> COMPONENTS = List.of(Object.class, Number.class, boolean.class, byte.class,
             short.class, char.class, int.class, long.class, float.class, double.class);
+    /** The number of {@code Integer}, which is the second of the plain classes. */
+    static final int INTEGER = 11;
     private static final int MAX_DIMENSIONS = 8;
     private static final int INDEX_BITS = 20;
     /** An entry is null if this JVM lacks its module. */

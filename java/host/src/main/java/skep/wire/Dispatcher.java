@@ -23,6 +23,7 @@ final class Dispatcher {
 
     final Watchdog watchdog;
     private final Peer peer;
+    private final Yielder yielder = new Yielder();
     /** Unfair, so that a busy caller goes on without a switch of threads. */
     private final Semaphore turns = new Semaphore(1);
     private final Workers helpers = new Workers("skep-callback", Integer.MAX_VALUE);
@@ -321,7 +322,8 @@ final class Dispatcher {
 
     /** Returns no message. An answer often comes sooner than a thread can be put to sleep and woken. */
     private Object sleep(Call call) {
-        for (int i = 0; i < YIELDS_BEFORE_SLEEP && !call.isWoken; i++) Thread.yield();
+        int yields = 0;
+        while (yields < YIELDS_BEFORE_SLEEP && !call.isWoken && yielder.tryYield(System.nanoTime())) yields++;
         if (!call.isWoken) LockSupport.park(this);
         return null;
     }
