@@ -1,12 +1,16 @@
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import java.io.File;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
+import java.lang.reflect.Field;
+import java.lang.reflect.Proxy;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import skep.wire.BadValue;
+import skep.wire.Operation;
+import skep.wire.Peer;
+import skep.wire.Types;
 
 public record Rogue(Api.Vault vault) implements Api.Actor {
     public Rogue() {
@@ -46,33 +50,29 @@ public record Rogue(Api.Vault vault) implements Api.Actor {
         return null;
     }
 
-    /** Calls a method with no arguments, by a message of its own making. */
+    /** Calls a method with no arguments, past the proxy, by a handle and a name of its own choosing. */
     private String forge(long handle, String method) throws Exception {
-        ByteBuffer call = ByteBuffer.allocate(38 + 2 * method.length()).order(ByteOrder.LITTLE_ENDIAN);
-        call.put(new byte[] {1, 0}).putLong(-1).put((byte) 3).putLong(0);
-        call.put((byte) 3).putLong(handle).put((byte) 5).putInt(method.length());
-        method.chars().forEach(unit -> call.putChar((char) unit));
-        // Holding the cell's dispatcher keeps its other threads from reading the answer first.
-        synchronized (dispatcher()) {
-            Object channel = send(call.put((byte) 6).array());
-            return ((byte[]) channel.getClass().getMethod("receive").invoke(channel))[1] == 1 ? "returned" : "refused";
+        Object held = Proxy.getInvocationHandler(vault);
+        Object handles = field(held, "this$0").get(held);
+        Peer peer = (Peer) field(handles, "peer").get(handles);
+        Operation operation = Types.remoteOf(Runnable.class).operation("run");
+        field(operation, "selector").set(operation, method);
+        try {
+            peer.call(handle, operation, null);
+            return "returned";
+        } catch (SecurityException | BadValue refused) {
+            return "refused";
         }
     }
 
-    private Object dispatcher() throws Exception {
-        return field(field(field(java.lang.reflect.Proxy.getInvocationHandler(vault), "this$0"), "peer"), "dispatcher");
-    }
-
-    private static Object field(Object object, String name) throws Exception {
-        Class<?> type = name.equals("dispatcher") ? object.getClass().getSuperclass() : object.getClass();
-        java.lang.reflect.Field field = type.getDeclaredField(name);
+    private static Field field(Object object, String name) throws Exception {
+        Field field = object.getClass().getDeclaredField(name);
         field.setAccessible(true);
-        return field.get(object);
+        return field;
     }
 
-    private static Object send(byte[] frame) throws Exception {
+    private static void send(byte[] frame) throws Exception {
         Object channel = Class.forName("skep.guest.Channel").getField("ROLE").get(null);
         channel.getClass().getMethod("send", byte[].class).invoke(channel, (Object) frame);
-        return channel;
     }
 }

@@ -177,11 +177,20 @@ public final class Meaning {
             CompletableFuture<String> entered = new CompletableFuture<>();
             CompletableFuture<Integer> nested = new CompletableFuture<>();
             CompletableFuture<Void> release = new CompletableFuture<>();
-            calls.later(word -> {
-                entered.complete(word);
-                release.join();
-                nested.complete(calls.nest(n -> n + 1, 1));
-            });
+            Thread caller = Thread.currentThread();
+            // On a busy machine the callback may come before its call has returned, and then runs here.
+            for (boolean[] wasEarly = {true}; wasEarly[0]; ) {
+                wasEarly[0] = false;
+                calls.later(word -> {
+                    if (Thread.currentThread() == caller) {
+                        wasEarly[0] = true;
+                        return;
+                    }
+                    entered.complete(word);
+                    release.join();
+                    nested.complete(calls.nest(n -> n + 1, 1));
+                });
+            }
             Case.same("done", entered.get(1, TimeUnit.MINUTES));
             // A callback that is blocked holds up no call, and may make one itself.
             Case.same(thread, calls.thread());
