@@ -35,7 +35,8 @@ const COMPILED: [(&[u32], &str, &str); 4] = [
 #[test]
 fn go_rust_typescript_and_kotlin_run_within_judge0s_defaults() {
     let place = Place::new();
-    let server = Server::start(&place, &[]);
+    let kotlin = std::env::var("SKEP_TOOLS").unwrap_or("/opt/skep".into()) + "/conda-kotlin";
+    let server = Server::of(crate::harness::serve(&place, &[]).env("KOTLIN_HOME", kotlin));
     let judge = |id: u32, source: &str, status: u32| {
         let request = json!({"language_id": id, "source_code": source, "stdin": "21", "expected_output": "42"});
         let answer = server.expect(201, "POST /submissions?wait=true", request);
