@@ -45,6 +45,19 @@ public class Guest {
 """
 
 
+# A case prints its input, unless an earlier one has left a trace. Some inputs need a fresh cell.
+CASES = """
+public class Cases {
+    static int earlier;
+    public static void main(String[] args) throws Exception {
+        int n = new java.util.Scanner(System.in).nextInt();
+        if (n % 29 == 0 && !new java.io.File("mark").createNewFile()) earlier++;
+        System.out.print(java.util.stream.IntStream.of(n).map(i -> i + earlier++).sum());
+    }
+}
+"""
+
+
 class Job(NamedTuple):
     kind: str
     words: list[str]
@@ -53,7 +66,7 @@ class Job(NamedTuple):
 
 
 WEIGHTS: dict[str, float] = {"hello": 30, "echo": 8, "exit": 8, "throw": 8, "fresh": 8, "denied": 4, "threads": 2, "spin": 1, "flood": 2}
-WEIGHTS |= {"hog": 0.5, "source": 6, "broken": 2, "exec": 15, "granted": 4, "cold": 0.5, "killed": 1}
+WEIGHTS |= {"hog": 0.5, "source": 6, "broken": 2, "exec": 15, "granted": 4, "cold": 0.5, "killed": 1, "cases": 2}
 
 
 def make(kind: str, n: int) -> Job:
@@ -77,10 +90,26 @@ def make(kind: str, n: int) -> Job:
     }.get(kind, java([], "ok", str(n)))
 
 
+def attempt_cases(skep: str, n: int, dice: random.Random) -> str:
+    """Grades a submission in rewound cells. One time in five, the supervisor is killed on the way."""
+    cases = [{"stdin": str(n + i), "expected": str(n + i)} for i in range(12)]
+    is_killed = dice.random() < 0.2
+    try:
+        job = json.dumps({"source": CASES, "cases": cases})
+        patience = dice.uniform(0, 0.1) if is_killed else HANG_SECONDS
+        output = subprocess.run([skep, "batch"], input=job, capture_output=True, text=True, timeout=patience, check=False).stdout
+    except subprocess.TimeoutExpired:
+        return "warm" if is_killed else f"job {n} hung"
+    return "warm" if json.loads(output)["status"] == "passed" else f"job {n}: {output}"
+
+
 def attempt(skep: str, n: int) -> tuple[str, str]:
     """The job's kind, and what was wrong, or else `warm` or `cold`."""
     dice = random.Random(n)
-    job = make(dice.choices(list(WEIGHTS), list(WEIGHTS.values()))[0], n)
+    kind = dice.choices(list(WEIGHTS), list(WEIGHTS.values()))[0]
+    if kind == "cases":
+        return kind, attempt_cases(skep, n, dice)
+    job = make(kind, n)
     report = Path(f"{n}.json")
     command = [skep, job.words[0], f"--report={report}", *job.words[1:]]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
@@ -149,7 +178,7 @@ def main() -> None:
         time.sleep(1)
         new = set(cgroups("skep-*-*")) - earlier
         orphans = [group for group in new if not Path("/proc", group.name.split("-")[1]).exists()]
-        left = [*holdings(runtime), *orphans, *filter(Path.exists, [runtime])]
+        left = [*holdings(runtime), *orphans, *runtime.glob("*.keeper"), *runtime.glob("*.lock")]
 
     wrong = [outcome for _, outcome in results if outcome not in ("warm", "cold")]
     cold = sum(count for (kind, outcome), count in results.items() if outcome == "cold" and kind != "cold")

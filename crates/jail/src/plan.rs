@@ -33,6 +33,9 @@ pub struct Plan {
     pub is_followed: bool,
     /// For a cell that runs no guest's code, and so may serve job after job: whose jobs.
     pub resident: Option<String>,
+    /// The cell's first job only loads the guest's code. Its keeper puts it back to that point
+    /// after each further one.
+    pub rewinds: bool,
 }
 
 /// How much of the gate a cell has. Each part needs `notifies`.
@@ -82,6 +85,7 @@ impl Default for Plan {
             isolation: Isolation::default(),
             is_followed: false,
             resident: None,
+            rewinds: false,
         }
     }
 }

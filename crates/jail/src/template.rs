@@ -140,6 +140,16 @@ impl Inside {
         lower(self.counter, self.threads + existing - 1)
     }
 
+    /// In a cell that rewinds, says that the guest's code is loaded. The keeper takes its snapshot
+    /// here, and so this returns once for each job.
+    pub fn await_rewound_job(&self) -> io::Result<()> {
+        self.note(Note { kind: Note::FINISHED, value: 0 });
+        match rustix::io::retry_on_intr(|| rustix::io::read(&self.socket, &mut [0])) {
+            Err(errno) if errno.raw_os_error() == crate::seccomp::rewound::JOB_BEGINS => Ok(()),
+            _ => Err(io::ErrorKind::BrokenPipe.into()),
+        }
+    }
+
     pub fn note(&self, note: Note) {
         // If the supervisor is gone, so is the cell in a moment.
         let _ = rustix::net::send(

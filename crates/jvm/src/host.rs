@@ -19,7 +19,7 @@ use crate::role::Role;
 use crate::spec::Spec;
 use crate::vm::{Argument, LAUNCHER, STATE, Thrown, Vm};
 use crate::warm_up::{self, cpu_time};
-use crate::{archive, channels, hotspot, identity, pages, park};
+use crate::{archive, channels, hotspot, identity, pages, park, rewind};
 
 /// The main thread's stack holds our frames and its thread-local storage too.
 const OWN_STACK: usize = 64 << 10;
@@ -101,6 +101,10 @@ fn warm(template: &Template, spec: Spec, libs: Vec<PathBuf>) -> Result<(), Error
     park::release();
     if let Prime::Prepare(primer) = PRIME.wait() {
         std::thread::sleep(LINGERING);
+        // A cell that rewinds allows none of the calls below.
+        while natives::has_job() {
+            std::thread::park();
+        }
         let (started, before) = (Instant::now(), cpu_time(ClockId::ThreadCPUTime));
         let is_alone =
             || started.elapsed() < (cpu_time(ClockId::ThreadCPUTime) - before) * 2 + CROWDED;
@@ -210,7 +214,13 @@ fn run(Ready { vm, mut job, directory }: Ready, spec: &Spec) -> io::Result<()> {
     }
     if !spec.role.is_compiler() {
         let finish = if job.full_exit { Finish::Fully } else { Finish::Promptly };
-        natives::run(vm, &job.encode(spec, directory.as_deref()), finish)
+        natives::run(vm, &job.encode(spec, directory.as_deref()), finish, |vm| {
+            if job.rewinds {
+                let loaded = rewind::prepare(vm, &job.class_path);
+                let begun = loaded.and_then(|()| INSIDE.wait().await_rewound_job());
+                begun.and_then(|()| reseed(vm)).unwrap_or_else(|_| sys::exit(125));
+            }
+        })
     }
     loop {
         natives::run_and_stay(&vm, &job.encode(spec, directory.as_deref()))

@@ -85,7 +85,7 @@ pub fn thread_id_offsets() -> Option<[i64; 2]> {
 }
 
 /// The low half of a numeric flag, which is all of a threshold.
-fn flag(name: &CStr) -> Option<&'static AtomicI32> {
+pub fn flag(name: &CStr) -> Option<&'static AtomicI32> {
     let (name_at, value_at) = (offset(c"JVMFlag", c"_name")?, offset(c"JVMFlag", c"_addr")?);
     let size = look_up("Type", &[("TypeName", c"JVMFlag")], "Size")?;
     // SAFETY: these are the addresses of the array of flags and of its length. Each flag points to

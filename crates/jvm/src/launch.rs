@@ -22,6 +22,8 @@ pub struct Launch {
     /// Let the JVM shut down in full, for the sake of an agent's or a native library's exit code.
     /// Otherwise the job is over once the shutdown hooks have run.
     pub full_exit: bool,
+    /// Only load the code, and then call the main method each time that the cell is rewound.
+    pub rewinds: bool,
     /// The channels whose descriptors come with this message, in order.
     pub channels: Vec<Purpose>,
 }
@@ -68,6 +70,7 @@ impl Launch {
             merge_streams: false,
             input: None,
             full_exit: false,
+            rewinds: false,
             channels,
         }
     }

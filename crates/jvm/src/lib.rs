@@ -12,6 +12,7 @@
 pub mod archive;
 mod channels;
 mod configuration;
+mod headroom;
 mod host;
 mod hotspot;
 mod identity;
@@ -25,6 +26,7 @@ pub mod pack;
 mod pages;
 #[cfg_attr(not(target_arch = "x86_64"), path = "no_park.rs")]
 mod park;
+mod rewind;
 mod role;
 mod salt;
 #[cfg(target_arch = "x86_64")]

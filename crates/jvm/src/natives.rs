@@ -64,9 +64,10 @@ pub fn has_job() -> bool {
     FINISH.get().is_some()
 }
 
-/// Runs a job on the main thread, to the end of the process.
-pub fn run(vm: Vm, job: &[u8], finish: Finish) -> ! {
-    let (note, code) = match begin(&vm, job, finish) {
+/// Runs a job on the main thread, to the end of the process. `loaded` is called before any of the
+/// guest's code.
+pub fn run(vm: Vm, job: &[u8], finish: Finish, loaded: impl FnOnce(&Vm)) -> ! {
+    let (note, code) = match begin(&vm, job, finish, loaded) {
         Ok(()) => (launch::RETURNED, 0),
         Err(Thrown) => (launch::THREW, 1),
     };
@@ -81,7 +82,7 @@ pub fn run(vm: Vm, job: &[u8], finish: Finish) -> ! {
 
 /// Runs one of a compiler's jobs, after which the JVM can take another.
 pub fn run_and_stay(vm: &Vm, job: &[u8]) -> Result<(), Thrown> {
-    vm.scoped(|| begin(vm, job, Finish::Promptly))?;
+    vm.scoped(|| begin(vm, job, Finish::Promptly, |_| ()))?;
     INSIDE.wait().note(Note { kind: Note::FINISHED, value: 0 });
     Ok(())
 }
@@ -92,17 +93,18 @@ pub fn rehearse(
     job: &[u8],
     more: impl FnOnce() -> Result<(), Thrown>,
 ) -> Result<(), Thrown> {
-    begin(vm, job, Finish::Rehearsal)?;
+    begin(vm, job, Finish::Rehearsal, |_| ())?;
     vm.call(LAUNCHER, c"finishIfAlone", c"()V", &[])?;
     SMALLEST_JOB.get_or_init(pages::touched);
     more().map(|()| finish(0))
 }
 
-fn begin(vm: &Vm, job: &[u8], finish: Finish) -> Result<(), Thrown> {
+fn begin(vm: &Vm, job: &[u8], finish: Finish, loaded: impl FnOnce(&Vm)) -> Result<(), Thrown> {
     FINISH.get_or_init(|| finish);
     // Loading the main class hashes some objects that the guest can reach.
     identity::restart(vm);
     let main = vm.prepare(job)?;
+    loaded(vm);
     mark_start(vm);
     vm.run_main(main)
 }

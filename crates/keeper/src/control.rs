@@ -90,6 +90,11 @@ impl Control {
         self.0.is_killed.load(Ordering::SeqCst)
     }
 
+    /// Whether a signal has been sent that no cell has had yet, or the job has been killed.
+    pub fn is_signalled(&self) -> bool {
+        self.is_killed() || rustix::io::ioctl_fionread(&self.0.reader) != Ok(0)
+    }
+
     /// Gives the running guest a new budget, which counts from now.
     pub fn renew(&self, budget: Budget) {
         let nanoseconds =

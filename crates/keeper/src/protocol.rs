@@ -28,6 +28,8 @@ pub struct Ending {
     pub(crate) paused: Duration,
     /// When the job started, or its budget was last renewed.
     pub(crate) budget_started: Timestamp,
+    /// Whether the cell is rewound, and waits for another job.
+    pub can_run_again: bool,
 }
 
 /// A reading of the monotonic clock, which unlike an `Instant` can be sent to another process.
@@ -126,6 +128,7 @@ pub(crate) struct Offer {
     pub enforced: Vec<String>,
     pub gate: GateMode,
     pub disk: u64,
+    pub rewinds: bool,
 }
 
 /// From a supervisor to the keeper of its running cell.

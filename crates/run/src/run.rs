@@ -1,6 +1,7 @@
 //! The one path of every job: compile, admit, claim a cell, supervise, report.
 
 use std::borrow::Cow;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use serde::Serialize;
 use skep_channel::End;
 use skep_gate::{Denial, Gate, Lesson, Moment};
 use skep_jail::files::Folder;
-use skep_jail::view::{CODE, WORK};
+use skep_jail::view::{CODE, INPUT_FILE, WORK};
 use skep_jail::{Grant, Note, Plan, Rights, program};
 use skep_jvm::{Entry, Launch, Notes, Purpose, Role};
 use skep_keeper::{Budget, Cell, Limit, Streams};
@@ -33,13 +34,27 @@ pub struct Finished {
     /// What the compiler said, if the target was a project that has one.
     pub compilation: Option<Compilation>,
     pub(crate) lesson: Option<Lesson>,
+    pub(crate) rewindable: Option<Rewindable>,
+}
+
+/// A cell that has loaded a job's code, and can run it on input after input.
+pub(crate) struct Rewindable {
+    pub cell: Cell,
+    pub input: File,
 }
 
 /// A job whose guest did not run.
 impl From<Error> for Finished {
     fn from(error: Error) -> Self {
+        Report::from(error).into()
+    }
+}
+
+impl From<Report> for Finished {
+    fn from(report: Report) -> Self {
         Self {
-            report: error.into(),
+            report,
+            rewindable: None,
             work: None,
             timeline: Vec::new(),
             compilation: None,
@@ -69,6 +84,29 @@ impl Runner {
         io: Io,
         gate: &Arc<Gate>,
     ) -> Finished {
+        self.run_or_load(job, role, channel, io, gate, false)
+    }
+
+    /// Takes a Java job up to its main method, in a cell that can be rewound to there.
+    pub(crate) fn load(&self, job: &Job) -> Finished {
+        let (mut output, mut errors) = (io::sink(), io::sink());
+        // If the JVM prints anything by then, a fresh cell's output would hold that too.
+        let mut job = job.clone();
+        job.options.policy.limits.output = Some(0);
+        let io = Io { input: Input::Bytes(b"\n"), ..Io::new(&mut output, &mut errors) };
+        let gate = Gate::new(&job.options.policy, Default::default());
+        self.run_or_load(&job, Role::Run, None, io, &gate, true)
+    }
+
+    fn run_or_load(
+        &self,
+        job: &Job,
+        role: Role,
+        channel: Option<End>,
+        io: Io,
+        gate: &Arc<Gate>,
+        rewinds: bool,
+    ) -> Finished {
         let channels = Vec::from_iter(channel.map(|end| (Purpose::Role, end)));
         let (mut notes, mut denials) = (Vec::new(), Vec::new());
         let control =
@@ -86,6 +124,8 @@ impl Runner {
                 compiled: None,
                 role,
                 channels,
+                rewinds,
+                input: None,
             };
             match (run.project()?, &job.target) {
                 (Some(project), _) => run.build_and_run(&project),
@@ -152,6 +192,9 @@ struct Run<'r, 'io> {
     role: Role,
     /// The guest's ends, which go with its job.
     channels: Vec<(Purpose, End)>,
+    rewinds: bool,
+    /// The file in the cell that holds the input.
+    input: Option<File>,
 }
 
 impl<'r> Run<'r, '_> {
@@ -198,6 +241,7 @@ impl<'r> Run<'r, '_> {
                     )
                 }),
                 channels: std::mem::take(&mut self.channels),
+                input: None,
                 ..*self
             };
             match &job.target {
@@ -269,6 +313,7 @@ impl<'r> Run<'r, '_> {
             merge_streams: self.io.merge,
             input: self.input_file(&cell)?,
             full_exit,
+            rewinds: self.rewinds,
             channels: self.channels.iter().map(|(purpose, _)| *purpose).collect(),
         };
         // In a warm cell the JVM has started, and only the guest could say otherwise.
@@ -358,6 +403,7 @@ impl<'r> Run<'r, '_> {
             || !job.files.is_empty()
             || self.collects();
         plan.start_private = plan.start.is_some() && uses_work;
+        plan.rewinds = self.rewinds;
         gated::fit(&mut plan, self.gate);
         Ok(plan)
     }
@@ -365,21 +411,20 @@ impl<'r> Run<'r, '_> {
     /// Programs that were written for judges map their input, or read it in one call. So input that
     /// is at hand is a file, beside the code, where it can be neither changed nor run.
     fn input_file(&mut self, cell: &Cell) -> Result<Option<PathBuf>, Error> {
-        const NAME: &str = "stdin";
-        let create = || cell.code.create(NAME.as_ref(), 0o644);
+        let create = || cell.code.create(INPUT_FILE.as_ref(), 0o644);
         let written = match (&self.job.input_file, self.io.input) {
             (Some(path), _) => {
-                let mut input = std::fs::File::open(path).map_err(Error::reading(path))?;
-                create().and_then(|mut file| io::copy(&mut input, &mut file).map(drop))
+                let mut input = File::open(path).map_err(Error::reading(path))?;
+                create().and_then(|mut file| io::copy(&mut input, &mut file).map(|_| file))
             }
             (None, Input::Bytes(bytes @ [_, ..])) => {
-                create().and_then(|mut it| it.write_all(bytes))
+                create().and_then(|mut file| file.write_all(bytes).map(|()| file))
             }
             (None, _) => return Ok(None),
         };
-        written.map_err(Error::doing("copy the input into the cell"))?;
+        self.input = Some(written.map_err(Error::doing("copy the input into the cell"))?);
         self.io.input = Input::Empty;
-        Ok(Some(Path::new(CODE).join(NAME)))
+        Ok(Some(Path::new(CODE).join(INPUT_FILE)))
     }
 
     fn collects(&self) -> bool {
@@ -442,9 +487,15 @@ impl<'r> Run<'r, '_> {
             }
             _ => {}
         }
+        let can_run_again = outcome.ending.can_run_again && outcome.ending.limit.is_none();
+        let (work, rewindable) = match self.input.take().filter(|_| can_run_again) {
+            Some(input) => (None, Some(Rewindable { cell, input })),
+            None => (job.keep_work.then_some(cell.work), None),
+        };
         Ok(Finished {
             report,
-            work: job.keep_work.then_some(cell.work),
+            work,
+            rewindable,
             timeline: findings.timeline,
             compilation: None,
             lesson: findings.lesson,
@@ -452,7 +503,7 @@ impl<'r> Run<'r, '_> {
     }
 }
 
-fn judge_java(report: &mut Report, notes: Notes, job: &Job) {
+pub(crate) fn judge_java(report: &mut Report, notes: Notes, job: &Job) {
     let ended_by_itself = matches!(report.status, Status::Ok | Status::Exit);
     report.main = notes.main.or((ended_by_itself && !notes.failed_to_boot).then_some(Main::Exited));
     if notes.failed_to_boot && (ended_by_itself || report.status == Status::Signal) {

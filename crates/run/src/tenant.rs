@@ -54,7 +54,13 @@ impl Runner {
         thorough: bool,
     ) -> Result<Cell, Error> {
         let unforkable = tenant.obstacle_to_forking().map(|it| ColdReason::Unforkable(it.into()));
+        let no_template = |reason: ColdReason| skep_jail::Error::Failed(reason.to_string());
         Ok(match cold.then_some(ColdReason::Requested).or(unforkable) {
+            Some(reason) if plan.rewinds => Err(no_template(reason)),
+            None if plan.rewinds => self
+                .keepers
+                .claim_warm(&tenant.encode()?, plan, control, false)
+                .map_err(no_template),
             Some(reason) => self.keepers.claim_cold(&tenant.encode()?, plan, control, reason),
             None => self.keepers.claim(&tenant.encode()?, plan, control, thorough),
         }?)

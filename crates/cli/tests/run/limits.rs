@@ -133,7 +133,9 @@ fn peak_memory_is_the_same_whatever_a_spare_had_copied() {
         };
         let empty = [0, 0, 0, 500, 500].map(|pause| peak("0", pause));
         assert!(
-            empty.iter().all(|other| *other < 8.0 && (other - empty[0]).abs() <= 2.5),
+            empty
+                .iter()
+                .all(|other| (0.5..10.0).contains(other) && (other - empty[0]).abs() <= 2.5),
             "{empty:?}"
         );
         let added = peak("40", 0) - empty[0];

@@ -16,6 +16,7 @@ mod languages;
 mod limits;
 mod release;
 mod resident;
+mod rewind;
 mod same;
 mod saved;
 mod targets;

@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, Read, Write};
 
 use skep_run::files::Folder;
-use skep_run::{Blame, Control, Error, Finished, Input, Io, Job, Report, Status};
+use skep_run::{Blame, Control, Error, Finished, Input, Io, Job, Report, Series, Status};
 
 use super::case::Case;
 use super::compare::{Comparison, are_identical};
@@ -11,7 +11,7 @@ use super::content::{CaseFiles, Data, Spool};
 use super::validator::{Judge, Judgement, Question, Ready, Score};
 use crate::course::Grading;
 use crate::files::Files;
-use crate::results::{Outcome, Test, Verdict};
+use crate::results::{Outcome, Test, Verdict, Visibility};
 use crate::settings::DEFAULT_OUTPUT;
 
 /// How much of a failed case's output, and of its standard error, is kept.
@@ -33,6 +33,8 @@ pub(super) struct CaseRunner<'r> {
     pub judge: &'r ReadyJudge,
     /// What each case fills in.
     pub job: Job,
+    /// Cases share a cell only if the same people may see their results, at the same time.
+    pub series: Vec<(Visibility, Series<'r>)>,
 }
 
 /// Keeps the start of a stream.
@@ -62,11 +64,16 @@ impl CaseRunner<'_> {
     fn start(
         &self,
         job: &Job,
+        visibility: Visibility,
         input: Input,
         output: &mut dyn Write,
         errors: &mut Start,
     ) -> Finished {
-        self.grading.course.skep.run(job, Io { input, ..Io::new(output, errors) })
+        let io = Io { input, ..Io::new(output, errors) };
+        match self.series.iter().find(|(shown, _)| *shown == visibility) {
+            Some((_, series)) => series.run(job, io),
+            None => self.grading.course.skep.run(job, io),
+        }
     }
 
     /// There is one pass, unless the validator of a contest asks for more.
@@ -106,7 +113,7 @@ impl CaseRunner<'_> {
         let (report, judged) = if let Judge::Interactor(interactor) = self.judge {
             let guest = (control, job.options.policy.limits.time);
             let talked = interactor.interact(self.grading, question, guest, |input, output| {
-                let finished = self.start(&job, input, output, &mut errors);
+                let finished = self.start(&job, result.test.visibility, input, output, &mut errors);
                 let ended_well = wrong_ending(case, &finished.report).is_none();
                 work = finished.work;
                 (finished.report, ended_well)
@@ -115,7 +122,8 @@ impl CaseRunner<'_> {
         } else {
             let mut buffer = Vec::new();
             let input = question.input.as_input(&mut job, &mut buffer)?;
-            let finished = self.start(&job, input, &mut output, &mut errors);
+            let finished =
+                self.start(&job, result.test.visibility, input, &mut output, &mut errors);
             work = finished.work;
             (finished.report, None)
         };

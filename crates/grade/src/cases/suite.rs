@@ -146,7 +146,15 @@ impl Suite {
         });
         match job {
             Ok(job) => {
-                let runner = CaseRunner { grading, files: &self.files, judge: &self.judge, job };
+                let mut series = Vec::new();
+                for visibility in self.cases.iter().map(|(_, test)| test.visibility) {
+                    if series.iter().all(|(shown, _)| *shown != visibility) {
+                        let alike = self.cases.iter().filter(|(_, it)| it.visibility == visibility);
+                        series.push((visibility, grading.course.skep.series(&job, alike.count())));
+                    }
+                }
+                let (files, judge) = (&self.files, &self.judge);
+                let runner = CaseRunner { grading, files, judge, job, series };
                 Some(Session { suite: self, runner, used_ms: AtomicU64::new(0) })
             }
             Err(error) => {

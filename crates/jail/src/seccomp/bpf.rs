@@ -15,6 +15,10 @@ pub enum Rule {
     Fail(i32),
     /// Wait for the gate's answer.
     Notify,
+    /// Send the thread `SIGSYS`, in place of making the call.
+    Trap,
+    /// Stop the thread for its tracer, who decides.
+    Trace,
     When(Test, Box<[Rule; 2]>),
 }
 
@@ -105,6 +109,8 @@ fn emit(rule: &Rule) -> Vec<Instruction> {
         Rule::Allow => return verdict(libc::SECCOMP_RET_ALLOW),
         Rule::Fail(errno) => return verdict(libc::SECCOMP_RET_ERRNO | *errno as u32),
         Rule::Notify => return verdict(libc::SECCOMP_RET_USER_NOTIF),
+        Rule::Trace => return verdict(libc::SECCOMP_RET_TRACE),
+        Rule::Trap => return verdict(libc::SECCOMP_RET_TRAP),
         Rule::When(test, rules) => (test, &**rules),
     };
     let (matched, unmatched) = if test.negated { (otherwise, then) } else { (then, otherwise) };

@@ -4,8 +4,8 @@ use libc::*;
 
 use super::allowed::{ALLOWED, ALLOWED_OLDER};
 use super::bpf::{self, Rule, Test};
-use super::container;
 use super::options::{IGNORE, IOCTLS, Options, SOCKET_TYPE};
+use super::{container, rewound};
 
 /// The filter, as bytes for [`install`]. In a cell with a gate, `trap` turns the rule for a call
 /// into one that notifies the broker.
@@ -94,6 +94,11 @@ fn guarded(options: Options) -> Vec<(c_long, Rule)> {
         (SYS_chmod, plain_mode(1)),
         (SYS_mknod, fifo(1)),
     ]);
+    if options.rewinds {
+        let prctls = [PRCTLS, &[PR_SET_THP_DISABLE]].concat();
+        rules.push((SYS_prctl, only(Test::one_of(0, &prctls), EINVAL)));
+        rules.push((SYS_seccomp, only(Test::one_of(1, &[rewound::FLAGS as c_int]), ENOSYS)));
+    }
     rules.extend((SYS_setxattr..=SYS_fremovexattr).map(|call| (call, Rule::Fail(EOPNOTSUPP))));
     rules
 }

@@ -10,6 +10,7 @@ mod container;
 mod guest;
 mod install;
 mod options;
+pub mod rewound;
 pub mod trusted;
 
 pub use bpf::{Rule, Test};

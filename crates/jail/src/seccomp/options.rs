@@ -13,6 +13,8 @@ pub struct Options {
     pub unix_sockets: bool,
     pub gate: GateMode,
     pub isolation: Isolation,
+    /// Whether the keeper will add the filter of a rewound cell, before any of the guest's code runs.
+    pub rewinds: bool,
 }
 
 impl Options {

@@ -12,5 +12,5 @@ mod unmounted;
 pub use compose::{Base, ResolvedBase};
 pub use id_map::{is_private_under_root, lends_owner};
 pub use machine::ENVIRONMENT;
-pub use nodes::{Area, CODE, Content, HOME, Node, OWN_TMP, TMP, View, WORK};
+pub use nodes::{Area, CODE, Content, HOME, INPUT_FILE, Node, OWN_TMP, TMP, View, WORK};
 pub use resolve::is_reserved;

@@ -13,6 +13,8 @@ use crate::{Identity, Isolation, Rights};
 
 /// The guest's code, which only the supervisor can write.
 pub const CODE: &str = "/skep/code";
+/// The name in [`CODE`] of the file that holds a job's input, if that is at hand.
+pub const INPUT_FILE: &str = "stdin";
 /// The private work directory.
 pub const WORK: &str = "/skep/work";
 /// The private temporary directory, unless the host's is granted.

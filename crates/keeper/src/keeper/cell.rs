@@ -27,10 +27,14 @@ pub struct LiveCell {
     pub enforced: Vec<String>,
     /// The template's memory, which the guest has resident but did not ask for.
     pub inherited: Resident,
+    /// The pages that any job writes, which the guest copied as it was forked.
+    pub prepared_memory: u64,
     pub proc: OwnedFd,
     pub code: OwnedFd,
     pub work: OwnedFd,
     pub gate: GateMode,
+    /// The device and inode of the guest's end of the job socket.
+    pub job_socket: (u64, u64),
     /// The job socket, the guest's standard streams, and then what the gate needs.
     pub ends: Vec<OwnedFd>,
 }
@@ -52,6 +56,12 @@ impl Resident {
             ["RssAnon:", "RssFile:", "VmHWM:"].map(|key| bytes(&status, &[key]));
         Self { anonymous, files, peak }
     }
+}
+
+/// The pages that a guest has to itself. `id` is its user id, if it has its own.
+pub fn unshared_memory(guest: Pid, id: Option<u32>) -> u64 {
+    let read = || read_small(CWD, &format!("/proc/{guest}/smaps_rollup"));
+    bytes(&read().or_else(|_| sys::as_guest(id, read)).unwrap_or_default(), &["Private_Dirty:"])
 }
 
 /// The sum of these fields of a file in `/proc`, which gives them in kilobytes.

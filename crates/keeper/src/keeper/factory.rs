@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::sync::PoisonError;
+use std::sync::{OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use skep_channel::Socket;
@@ -18,7 +18,7 @@ use skep_jail::view::{Area, Base, ResolvedBase, View};
 use skep_jail::walls::Wall;
 use skep_jail::{Error, Failure, GateMode, Isolation, Plan, Step, landlock, seccomp};
 
-use super::cell::{LiveCell, Resident};
+use super::cell::{LiveCell, Resident, unshared_memory};
 use super::handles::{self, Handles};
 use super::helpers::Helpers;
 use crate::liveness::{Liveness, STEP};
@@ -38,6 +38,7 @@ pub struct Factory {
     primer: Vec<u8>,
     /// What the template has resident, and so each of its forks.
     pub inherited: Resident,
+    prepared_memory: OnceLock<u64>,
     isolation: Isolation,
     /// Where a template without mounts writes.
     _scratch: Option<Home>,
@@ -73,6 +74,7 @@ impl Factory {
             landlock,
             primer: Vec::new(),
             inherited: Resident::default(),
+            prepared_memory: OnceLock::new(),
             isolation,
             _scratch: scratch,
         })
@@ -149,6 +151,7 @@ impl Factory {
                 unix_sockets,
                 gate,
                 isolation: self.isolation,
+                rewinds: plan.rewinds,
             },
             skep_broker::trap,
         );
@@ -162,6 +165,7 @@ impl Factory {
         }?;
 
         let (socket, far_end) = Socket::pair().step("connect to the guest")?;
+        let job_socket = rustix::fs::fstat(&far_end).step("connect to the guest")?;
         let entrances = cgroup.entrances(has_namespaces).step("open a cell's cgroups")?;
         let fds = [far_end.as_fd(), init.as_fd(), handles.ruleset.as_fd()];
         let fds: Vec<_> = fds.into_iter().chain(entrances.iter().map(AsFd::as_fd)).collect();
@@ -187,6 +191,14 @@ impl Factory {
             .and_then(|socket| socket.receive_into::<Result<(), Failure>>(&mut buffer));
         let (confined, stdio) = confined.step("hear from a new cell")?;
         confined?;
+        let inherited = Resident { anonymous: Resident::of(guest.pid).anonymous, ..self.inherited };
+        // Every fork of a template has copied the same pages by now, so one is measured for all.
+        let prepared_memory = match prime {
+            Prime::Prepare([_, ..]) => {
+                *self.prepared_memory.get_or_init(|| unshared_memory(guest.pid, id))
+            }
+            _ => 0,
+        };
         let stdio: Vec<_> = stdio.collect();
         let prepared = await_preparation(&socket, &guest, stdio.get(3));
         let (primer, _) = prepared.and_then(|()| socket.receive()).step("prepare a cell")?;
@@ -204,11 +216,13 @@ impl Factory {
                 view,
                 id,
                 enforced,
-                inherited: self.inherited,
+                inherited,
+                prepared_memory,
                 proc,
                 code,
                 work,
                 gate,
+                job_socket: (job_socket.st_dev, job_socket.st_ino),
                 ends,
             },
             primer,

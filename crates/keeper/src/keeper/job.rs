@@ -8,6 +8,7 @@ use skep_jail::{Exit, sys};
 
 use super::cell::LiveCell;
 use super::pool::Pool;
+use super::rewind;
 use super::watch::Watch;
 use crate::liveness::STEP;
 use crate::log::log;
@@ -33,6 +34,7 @@ pub fn serve(
         enforced: cell.enforced.clone(),
         gate: cell.gate,
         disk: cell.plan.disk,
+        rewinds: cell.plan.rewinds,
     };
     let is_resident = cell.plan.resident.is_some() && !thorough;
     let mut ends = std::mem::take(&mut cell.ends);
@@ -42,9 +44,13 @@ pub fn serve(
     if supervisor.send(&Reply::Cell(offer), &fds).is_err() {
         return;
     }
-    if !is_resident {
+    if !is_resident && !cell.plan.rewinds {
         // The guest must see the end of a stream when the supervisor closes it.
         ends.clear();
+    }
+    if cell.plan.rewinds {
+        // Nor must a call wait for a gate that has gone.
+        ends.truncate(4);
     }
     let mut unstocked = pool;
     let ending = watch.run(|| {
@@ -53,7 +59,9 @@ pub fn serve(
         }
     });
     drop(watch);
-    if let Some(ending) = ending {
+    if let Some(Ok(first)) = ending.as_ref().filter(|_| cell.plan.rewinds && pool.is_some()) {
+        rewind::serve(supervisor, &cell, &ends[2..4], *first);
+    } else if let Some(ending) = ending {
         let _ = supervisor.send(&ending, &[]);
         match (ending, pool) {
             (Err(error), _) => log(format!("a job failed: {error}")),

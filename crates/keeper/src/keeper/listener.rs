@@ -9,14 +9,12 @@ use std::thread::{self, Scope};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags};
-use rustix::fs::CWD;
 use rustix::process::{Resource, Rlimit, Signal};
 use skep_channel::{Descriptors, Socket};
-use skep_jail::files::read_small;
 use skep_jail::sys::{self, CloneArgs};
 use skep_jail::{Error, Plan, Step};
 
-use super::cell::{LiveCell, Resident, bytes};
+use super::cell::{LiveCell, Resident, unshared_memory};
 use super::factory::{Describe, Factory};
 use super::job;
 use super::listing::Listing;
@@ -145,13 +143,7 @@ impl<'k> Keeper<'k> {
     /// Records the memory of the keeper, the template and the spares.
     fn measure(&self, factory: &Factory) {
         let (spares, own) = (self.pool.guests(), Resident::of(rustix::process::getpid()));
-        let unshared = |&(pid, id): &(_, _)| {
-            let read = || read_small(CWD, &format!("/proc/{pid}/smaps_rollup"));
-            bytes(
-                &read().or_else(|_| sys::as_guest(id, read)).unwrap_or_default(),
-                &["Private_Dirty:"],
-            )
-        };
+        let unshared = |&(pid, id): &(_, _)| unshared_memory(pid, id);
         let memory =
             own.anonymous + factory.inherited.anonymous + spares.iter().map(unshared).sum::<u64>();
         self.listing.update(|status| (status.memory, status.spares) = (memory, spares.len()));

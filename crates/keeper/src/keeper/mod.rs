@@ -14,6 +14,7 @@ mod listener;
 mod listing;
 mod meter;
 mod pool;
+mod rewind;
 mod share;
 mod watch;
 

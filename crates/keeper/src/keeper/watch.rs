@@ -298,6 +298,7 @@ impl<'c> Watch<'c> {
                 usage,
                 paused: paused.unwrap_or_default(),
                 budget_started: self.started,
+                can_run_again: false,
             }),
         }
     }

@@ -44,7 +44,9 @@ pub struct Cell {
     pub cold_reason: Option<ColdReason>,
     guest: Socket,
     guest_process: OwnedFd,
-    stdio: Option<[OwnedFd; 3]>,
+    input: Option<OwnedFd>,
+    outputs: Option<[OwnedFd; 2]>,
+    rewinds: bool,
     /// For the gate, until it is posted.
     handles: Option<CellHandles>,
     broker: Option<Broker>,
@@ -84,7 +86,9 @@ impl Cell {
             work: Folder::new(next()?, offer.id).within(home),
             guest_process: next()?,
             guest: next()?.into(),
-            stdio: Some([next()?, next()?, next()?]),
+            input: Some(next()?),
+            outputs: Some([next()?, next()?]),
+            rewinds: offer.rewinds,
             handles: offer.gate.notifies.then(|| CellHandles {
                 gate: offer.gate,
                 view: view.clone(),
@@ -116,15 +120,39 @@ impl Cell {
         budget: Budget,
         streams: Streams,
     ) -> Result<Outcome, Error> {
-        let Some([input, output, errors]) = self.stdio.take() else {
+        // If the guest is dead already, its keeper says how.
+        self.start(|guest| drop(guest.send(job, fds)), budget, streams)
+    }
+
+    /// Runs the job again, in a cell whose last ending said that it can. The input is the file
+    /// that the first job named. An error says only that this job needs a fresh cell.
+    pub fn run_again(&mut self, budget: Budget, streams: Streams) -> Result<Outcome, Error> {
+        let outputs = self.outputs.iter().flatten().map(AsFd::as_fd);
+        if outputs.chain([self.guest.as_fd()]).any(|end| rustix::io::ioctl_fionread(end) != Ok(0)) {
+            return Err(Error::Failed("the last job has left bytes in the cell".into()));
+        }
+        self.start(|_| (), budget, streams)
+    }
+
+    fn start(
+        &mut self,
+        send_job: impl FnOnce(&Socket),
+        budget: Budget,
+        streams: Streams,
+    ) -> Result<Outcome, Error> {
+        let Some([output, errors]) = self.outputs.take() else {
             return Err(Error::Failed("a cell runs one job".into()));
         };
+        if self.rewinds {
+            let copy = |pipe: &OwnedFd| pipe.try_clone().step("hold a cell's output");
+            self.outputs = Some([copy(&output)?, copy(&errors)?]);
+        }
         if self.handles.is_some() {
             self.post(GatePolicy::default())?;
         }
         let mut running = Running {
             broker: self.broker.take(),
-            inflow: Inflow::new(streams.input, input),
+            inflow: Inflow::new(streams.input, self.input.take()),
             outflows: [Outflow::new(output, streams.output), Outflow::new(errors, streams.errors)],
             allowance: streams.limit.unwrap_or(u64::MAX),
             is_flooded: false,
@@ -136,8 +164,7 @@ impl Cell {
             started: Timestamp::now(),
         };
         self.order(Order::Start(budget, running.started));
-        // If the guest is dead already, its keeper says how.
-        let _ = self.guest.send(job, fds);
+        send_job(&self.guest);
         let followed = self.follow(&mut running).inspect_err(|_| {
             // A keeper that is frozen enforces no limit.
             let _ = rustix::process::pidfd_send_signal(&self.guest_process, Signal::KILL);

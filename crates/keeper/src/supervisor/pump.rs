@@ -43,7 +43,7 @@ pub struct Outflow<'a> {
 pub struct Flooded;
 
 impl<'a> Inflow<'a> {
-    pub fn new(input: Input<'a>, pipe: OwnedFd) -> Self {
+    pub fn new(input: Input<'a>, pipe: Option<OwnedFd>) -> Self {
         let (source, pending) = match input {
             Input::Empty => (None, &[][..]),
             Input::Bytes(bytes) => (None, bytes),
@@ -53,17 +53,11 @@ impl<'a> Inflow<'a> {
         let is_file =
             |source: &BorrowedFd| rustix::fs::fstat(source).is_ok_and(|status| status.st_size > 0);
         let unread_input = source.filter(is_file).and_then(|source| {
-            let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&pipe));
+            let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(pipe.as_ref()?));
             Some((source, std::fs::File::open(path).ok()?.into(), rustix::fs::tell(source).ok()?))
         });
-        let mut inflow = Self {
-            source,
-            is_terminal,
-            pending: pending.into(),
-            sent: 0,
-            pipe: Some(pipe),
-            unread_input,
-        };
+        let mut inflow =
+            Self { source, is_terminal, pending: pending.into(), sent: 0, pipe, unread_input };
         inflow.write();
         inflow
     }

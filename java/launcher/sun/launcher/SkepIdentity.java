@@ -49,6 +49,18 @@ final class SkepIdentity {
         return renamed;
     }
 
+    /** Takes back the names given since the last call, and says whether there were any. */
+    static synchronized boolean forgetNames() {
+        boolean hadNames = !NAMED.isEmpty();
+        NAMED.clear();
+        return hadNames;
+    }
+
+    /** The hidden class is named anew when its name is next asked for. */
+    static void forgetName(Class<?> type) {
+        UNSAFE.putReference(type, CLASS_NAME, null);
+    }
+
     /** A warm-up may hash these objects, and a guest can reach them. So every JVM hashes them first. */
     static void hashSingletons() {
         ClassLoader loader = ClassLoader.getSystemClassLoader();

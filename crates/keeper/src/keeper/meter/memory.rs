@@ -1,6 +1,6 @@
 //! A cell's memory: the figure for its report, and the limit where no cgroup keeps it.
 //!
-//! The figure is what the guest added to its template's memory. A cgroup's own peak would not do. It
+//! The figure is what any job needs, and what the guest added to that. A cgroup's own peak would not do. It
 //! holds the page cache, and each of the template's pages that the spare happened to copy.
 
 use super::processes::Processes;
@@ -37,7 +37,7 @@ impl<'c> MemoryMeter<'c> {
     }
 
     pub fn peak(&self) -> u64 {
-        self.peak - self.start_up
+        self.cell.prepared_memory + self.peak - self.start_up
     }
 
     pub fn sample(&mut self) {
