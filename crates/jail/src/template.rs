@@ -140,6 +140,13 @@ impl Inside {
         lower(self.counter, self.threads + existing - 1)
     }
 
+    /// In a cold cell, says that the runtime has started, and waits until the keeper has read its
+    /// meters. From then on they count the guest.
+    pub fn note_booted(&self) -> io::Result<()> {
+        self.note(Note::BOOTED);
+        Ok(rustix::io::retry_on_intr(|| rustix::io::read(&self.socket, &mut [0])).map(drop)?)
+    }
+
     /// In a cell that rewinds, says that the guest's code is loaded. The keeper takes its snapshot
     /// here, and so this returns once for each job.
     pub fn await_rewound_job(&self) -> io::Result<()> {

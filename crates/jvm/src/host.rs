@@ -70,7 +70,7 @@ fn cold(template: &Template, spec: Spec) -> io::Result<()> {
         let (vm, _) =
             boot(spec, archive).inspect_err(|why| eprintln!("{why}")).map_err(io::Error::other)?;
         inside.limit_threads()?;
-        inside.note(Note::BOOTED);
+        inside.note_booted()?;
         Ok(Ready { vm, job, directory: None })
     };
     spawn_main(spec, Box::new(start))

@@ -135,8 +135,11 @@ pub(crate) struct Offer {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Order {
     Start(Budget, Timestamp),
+    /// A cold tenant is starting, and none of the guest's code has run.
+    Booting,
     /// A cold tenant has started. What that took is not the guest's doing, so count from now.
-    Restart(Timestamp),
+    /// It comes with the job socket, on which the tenant waits for a byte.
+    Restart,
     /// The CPU time that the gate has spent on this guest so far.
     GateTime(Duration),
     /// Renew the CPU budget at this rate, in processors.

@@ -8,6 +8,7 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
+use rustix::net::SendFlags;
 use rustix::process::{Pid, Signal};
 use skep_channel::Socket;
 use skep_jail::{Error, Exit, sys};
@@ -31,6 +32,8 @@ const GRACE: Duration = Duration::from_secs(5);
 const SHORT_JOB: Duration = Duration::from_millis(50);
 /// A job whose CPU budget is renewed runs for long and seldom has a successor, but its start is urgent.
 const LONG_START: Duration = Duration::from_secs(1);
+/// A cold JVM's start is not held to a shorter limit of time or CPU time than this.
+const LONGEST_BOOT: Duration = Duration::from_secs(20);
 const KILLED: Exit = Exit::Signal(libc::SIGKILL as u8);
 
 pub struct Watch<'c> {
@@ -45,6 +48,7 @@ pub struct Watch<'c> {
     share: Option<FairShare>,
     pauses: Option<PauseWatch>,
     budget: Budget,
+    is_booting: bool,
     refill: Option<Refill>,
     claimed: Instant,
     looked: Instant,
@@ -91,6 +95,7 @@ impl<'c> Watch<'c> {
             share: (!cell.cgroup.shares_cpu()).then(|| FairShare::new(cell.id)),
             pauses: None,
             budget: Budget::default(),
+            is_booting: false,
             refill: None,
             claimed: Instant::now(),
             looked: Instant::now(),
@@ -149,10 +154,16 @@ impl<'c> Watch<'c> {
         self.exceeded(Timestamp::now()).map(Cause::Over)
     }
 
+    fn budget(&self) -> Budget {
+        let least = if self.is_booting { LONGEST_BOOT } else { Duration::ZERO };
+        let [time, cpu] = [self.budget.time, self.budget.cpu].map(|it| it.map(|it| it.max(least)));
+        Budget { time, cpu }
+    }
+
     /// At the latest, when a limit can first have been reached.
     fn next_look(&self) -> Duration {
-        let time = self.budget.time.map(|time| time.saturating_sub(self.started.elapsed()));
-        let cpu = self.budget.cpu.map(|cpu| {
+        let time = self.budget().time.map(|time| time.saturating_sub(self.started.elapsed()));
+        let cpu = self.budget().cpu.map(|cpu| {
             let soonest = self.cpu.time_to_reach(cpu.saturating_add(self.spent));
             match self.cell.cgroup.counts_cpu() {
                 true => soonest.max(QUICK_TICK),
@@ -173,9 +184,9 @@ impl<'c> Watch<'c> {
             self.spent = self.cpu.read().min(self.spent + earned.unwrap_or_default());
         }
         self.memory.sample();
-        if self.budget.cpu.is_some_and(|cpu| self.cpu.read().saturating_sub(self.spent) > cpu) {
+        if self.budget().cpu.is_some_and(|cpu| self.cpu.read().saturating_sub(self.spent) > cpu) {
             Some(Limit::Cpu)
-        } else if self.budget.time.is_some_and(|time| now.since(self.started) >= time) {
+        } else if self.budget().time.is_some_and(|time| now.since(self.started) >= time) {
             Some(Limit::Time)
         } else if self.memory.is_over_polled_limit() {
             Some(Limit::Memory)
@@ -190,10 +201,15 @@ impl<'c> Watch<'c> {
         let Ok((order, mut fds)) = self.supervisor.receive() else { return Some(Cause::Abandoned) };
         match order {
             Order::Start(budget, at) => self.set_budget(budget, at),
-            Order::Restart(at) => {
-                (self.cpu, self.spent, self.started) =
-                    (CpuMeter::start(self.cell), Duration::ZERO, at);
+            Order::Booting => self.is_booting = true,
+            Order::Restart => {
+                self.is_booting = false;
+                (self.cpu, self.spent) = (CpuMeter::start(self.cell), Duration::ZERO);
                 self.memory.count_from_now();
+                self.started = Timestamp::now();
+                let flags = SendFlags::NOSIGNAL | SendFlags::DONTWAIT;
+                // If the guest has died, the next look finds that.
+                let _ = fds.next().map(|guest| rustix::net::send(guest, &[0], flags));
             }
             Order::GateTime(total) => self.cpu.set_gate_time(total),
             Order::Share(processors) => {

@@ -229,12 +229,16 @@ impl Cell {
             let [ended, noted, output, errors, input, calls, queries] =
                 sys::ready(sources, Some(running.inflow.timeout().unwrap_or(STEP)));
             if !noted.is_empty() {
+                let is_first = running.notes.is_empty();
                 is_listening = self.read_notes(&mut running.notes);
+                if is_booting && is_first && running.notes.first() == Some(&Note::BOOTING) {
+                    self.order(Order::Booting);
+                }
             }
-            if is_booting && running.notes.starts_with(&[Note::BOOTING, Note::BOOTED]) {
+            if is_booting && running.notes.contains(&Note::BOOTED) {
                 (is_booting, running.started) = (false, Timestamp::now());
                 (running.gate_time, running.gate_time_told) = Default::default();
-                self.order(Order::Restart(running.started));
+                let _ = self.keeper.socket.send(&Order::Restart, &[self.guest.as_fd()]);
             }
             running.serve_gate([calls, queries]);
             running.carry([output, errors, input].map(|events| !events.is_empty()));
