@@ -227,7 +227,7 @@ fn a_checker_that_was_denied_something_gives_no_verdict() {
     };
     check(r#"diff -i - "$2" && exit 42; exit 43"#, "").is(0, "1=passed");
     check("exec python3 -c 'import json, re; exit(42)'", "").is(0, "1=passed");
-    let words = "/etc/debian_version";
+    let words = "/etc/shells";
     for (found, otherwise, verdict) in [(42, 43, "1=passed"), (43, 42, "1=failed")] {
         let script = format!("grep -q . {words} && exit {found}; exit {otherwise}");
         let denied = check(&script, "");
