@@ -39,6 +39,9 @@ pub struct ExecArgs {
     /// A program, by its path or its name on PATH; then its arguments
     #[arg(value_name = "PROGRAM [ARGS]", required = true, trailing_var_arg = true)]
     words: Vec<OsString>,
+    /// The program's stack
+    #[arg(long, value_name = "SIZE", value_parser = skep_text::units::size)]
+    stack: Option<u64>,
     #[command(flatten)]
     files: Files,
     #[command(flatten)]
@@ -94,7 +97,7 @@ pub fn run_by(mut args: RunArgs, runner: Runner) -> ExitCode {
 pub fn exec(mut args: ExecArgs) -> ExitCode {
     let target = Target::Program(args.words.remove(0).into());
     supervise(
-        Job { args: args.words, ..Job::new(target) },
+        Job { args: args.words, stack_size: args.stack, ..Job::new(target) },
         args.options.resolve(),
         args.files,
         &confined,

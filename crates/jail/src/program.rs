@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
 use crate::template::{Revival, Template};
@@ -21,6 +22,8 @@ pub struct Command {
     pub merge_streams: bool,
     /// A file in the cell to take the place of standard input's pipe.
     pub input: Option<PathBuf>,
+    /// The size of the stack, in place of the one that the caller would give.
+    pub stack: Option<u64>,
 }
 
 /// The system's libraries, and the data that they and their programs read.
@@ -58,6 +61,10 @@ pub fn host(template: &Template) -> ! {
         inside.socket.send(&Vec::<u8>::new(), &[])?;
         let (job, _) = inside.socket.receive::<Command>()?;
         redirect(job.input.as_deref(), job.merge_streams)?;
+        if job.stack.is_some() {
+            let limit = Rlimit { current: job.stack, ..getrlimit(Resource::Stack) };
+            setrlimit(Resource::Stack, limit)?;
+        }
         let (name, args) = job.args.split_first().ok_or(std::io::ErrorKind::InvalidInput)?;
         let mut command = std::process::Command::new(job.program);
         Err::<(), _>(

@@ -35,7 +35,7 @@ pub struct Job {
     pub keep_work: bool,
     /// Say in the report's notes which of the guest's files ended with its cell.
     pub tell_discarded: bool,
-    /// For a language of the table other than Java: the size of the stack.
+    /// For a program, or a language of the table other than Java: the size of the stack.
     pub stack_size: Option<u64>,
     /// For a language of the table: the size that one file may reach.
     pub file_size: Option<u64>,

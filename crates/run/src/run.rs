@@ -339,6 +339,7 @@ impl<'r> Run<'r, '_> {
         let cell = self.claim(&Tenant::Program, &plan)?;
         let command = program::Command {
             program: cell.view.real_path(&program).into(),
+            stack: self.job.stack_size,
             args: [name.into()].into_iter().chain(self.job.args.iter().cloned()).collect(),
             env: plan::environment(options)?,
             merge_streams: self.io.merge,

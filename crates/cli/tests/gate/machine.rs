@@ -174,6 +174,17 @@ fn a_program_built_with_address_sanitizer_runs() {
 }
 
 #[test]
+fn a_programs_stack_can_be_set() {
+    let place = Place::new();
+    place.write("deep.c", "int f(int n) { volatile char b[100] = {0}; return n ? f(n - 1) + b[0] : 0; }\nint main(void) { return f(300000); }");
+    place.tool("cc", &["deep.c", "-o", "deep"]);
+    for way in BOTH {
+        place.exec(way, &[], &["--stack", "8M", "./deep"]).is("signal", 139);
+        place.exec(way, &[], &["--stack", "64M", "./deep"]).ok();
+    }
+}
+
+#[test]
 fn git_reads_a_repository_under_a_read_grant() {
     let place = Place::new();
     place.tool("sh", &["-c", "git init -q; git -c user.name=a -c user.email=a@b.invalid commit -q --allow-empty -m first"]);
