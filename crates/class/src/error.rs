@@ -21,7 +21,7 @@ pub struct Details {
     /// The type that the verifier had.
     pub found: Option<String>,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: CodeLocation,
 }
 
 /// The Java class of an error, but for the last two, which are skep's own.
@@ -48,7 +48,7 @@ pub enum ErrorKind {
 
 /// A class, or a place in one. Names are written as in Java, with control characters escaped.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
+pub struct CodeLocation {
     pub class: String,
     /// The name and parameters, such as `main(java.lang.String[])`.
     pub method: Option<String>,
@@ -98,7 +98,7 @@ impl ErrorKind {
 
     #[cold]
     pub(crate) fn because(self, message: impl fmt::Display) -> Error {
-        let (message, place) = (message.to_string(), Place::default());
+        let (message, place) = (message.to_string(), CodeLocation::default());
         Error(Box::new(Details { kind: self, message, expected: None, found: None, place }))
     }
 
@@ -111,7 +111,7 @@ impl ErrorKind {
 
 impl Error {
     /// Moves the error to the place that needed the class at fault, which the message then names.
-    pub(crate) fn at(mut self, place: Place) -> Self {
+    pub(crate) fn at(mut self, place: CodeLocation) -> Self {
         if !self.place.class.is_empty() && self.place.class != place.class {
             self.message = format!("{} (loading {})", self.message, self.place.class);
         }
@@ -156,7 +156,7 @@ impl fmt::Display for ErrorKind {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for CodeLocation {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}", self.class)?;
         if let Some(method) = &self.method {

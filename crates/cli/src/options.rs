@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use skep_run::policy::net::{Listen, NetGrant};
 use skep_run::policy::{Policy, java};
 use skep_run::{Isolation, JavaOptions, Runner};
@@ -28,7 +29,7 @@ pub struct CellOptions {
     #[arg(long, hide = true)]
     without_gate: bool,
     #[command(flatten)]
-    walls: Walls,
+    walls: IsolationOption,
     /// Grants, limits and rules in TOML, or a SecurityManager .policy; other options add to it
     #[arg(long, value_name = "FILE", help_heading = "Grants")]
     policy: Option<PathBuf>,
@@ -80,24 +81,17 @@ pub struct CellOptions {
 }
 
 #[derive(clap::Args)]
-pub struct Walls {
+pub struct IsolationOption {
     /// What confines a guest
     #[arg(
         long,
         value_name = "TIER",
         env = "SKEP_ISOLATION",
         default_value = "namespaces",
-        ignore_case = true
+        ignore_case = true,
+        value_parser = isolation()
     )]
-    isolation: Tier,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Tier {
-    /// Namespaces, Landlock and seccomp
-    Namespaces,
-    /// Landlock, seccomp and the gate, for a container that forbids namespaces
-    Landlock,
+    pub isolation: Isolation,
 }
 
 #[derive(clap::Args)]
@@ -143,15 +137,6 @@ struct Java {
     disable: Vec<String>,
     #[arg(short = 'X', hide = true)]
     extra: Vec<String>,
-}
-
-impl Walls {
-    pub fn isolation(&self) -> Isolation {
-        match self.isolation {
-            Tier::Namespaces => Isolation::Namespaces,
-            Tier::Landlock => Isolation::Landlock,
-        }
-    }
 }
 
 impl Options {
@@ -234,11 +219,23 @@ impl CellOptions {
             policy,
             launch_directory: std::env::current_dir().ok(),
             cold: self.cold,
-            isolation: self.walls.isolation(),
+            isolation: self.walls.isolation,
             without_gate: self.without_gate,
             ..Default::default()
         })
     }
+}
+
+fn isolation() -> impl TypedValueParser<Value = Isolation> {
+    let weaker = "Landlock, seccomp and the gate, for a container that forbids namespaces";
+    let names = PossibleValuesParser::new([
+        PossibleValue::new("namespaces").help("Namespaces, Landlock and seccomp"),
+        PossibleValue::new("landlock").help(weaker),
+    ]);
+    names.map(|name| match name.eq_ignore_ascii_case("landlock") {
+        true => Isolation::Landlock,
+        false => Isolation::Namespaces,
+    })
 }
 
 /// Splits colon-separated lists. An empty item, as from an unset variable, names nothing.

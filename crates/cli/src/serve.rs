@@ -69,7 +69,7 @@ struct MachineArgs {
     #[arg(long)]
     cold: bool,
     #[command(flatten)]
-    walls: options::Walls,
+    walls: options::IsolationOption,
 }
 
 pub fn serve(args: ServeArgs) -> ExitCode {
@@ -100,7 +100,7 @@ impl MachineArgs {
                 policy,
                 java,
                 cold: self.cold,
-                isolation: self.walls.isolation(),
+                isolation: self.walls.isolation,
                 ..Options::default()
             };
             run(Machine { skep: options::skep(), options, config, slots }).map_err(say)

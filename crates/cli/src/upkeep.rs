@@ -29,7 +29,7 @@ pub struct DoctorArgs {
     #[arg(long, value_name = "HOME")]
     java: Option<PathBuf>,
     #[command(flatten)]
-    walls: options::Walls,
+    walls: options::IsolationOption,
 }
 
 #[derive(clap::Args)]
@@ -140,7 +140,7 @@ pub fn stop() -> ExitCode {
 
 pub fn doctor(args: DoctorArgs) -> ExitCode {
     let mut options = skep_run::Options::default();
-    (options.java.home, options.isolation) = (args.java, args.walls.isolation());
+    (options.java.home, options.isolation) = (args.java, args.walls.isolation);
     let mut code = ExitCode::SUCCESS;
     doctor::examine(&options::skep(), &options, |finding| {
         let verdict = match finding.verdict {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 /// A line of a flow's file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
-pub struct Place {
+pub struct SourceLine {
     pub file: Arc<str>,
     pub line: u32,
 }
@@ -14,7 +14,7 @@ pub struct Place {
 #[derive(Debug, thiserror::Error)]
 #[error("{}{}", place.as_ref().map(|p| format!("{p}: ")).unwrap_or_default(), Printable(message))]
 pub struct Error {
-    pub place: Option<Place>,
+    pub place: Option<SourceLine>,
     pub message: String,
 }
 
@@ -34,13 +34,13 @@ impl Error {
     }
 }
 
-impl Place {
+impl SourceLine {
     pub fn error(&self, message: impl Into<String>) -> Error {
         Error { place: Some(self.clone()), message: message.into() }
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for SourceLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", Printable(&self.file), self.line)
     }

@@ -1,6 +1,6 @@
 //! How a flow's states and events look over HTTP. The guard gives these their meaning.
 
-use crate::Place;
+use crate::SourceLine;
 
 /// Requests that show a state, signal an event, or pass unchecked.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,7 +11,7 @@ pub struct RequestPattern {
     pub path: String,
     /// Query or form parameters, each with the value that it must have, if any.
     pub params: Vec<(String, Option<String>)>,
-    pub place: Place,
+    pub place: SourceLine,
 }
 
 /// Responses that mean a transition was taken. Every part given must match.
@@ -25,7 +25,7 @@ pub struct ResponsePattern {
     pub header: Option<(String, Option<String>)>,
     /// A cookie that the response sets.
     pub cookie: Option<String>,
-    pub place: Place,
+    pub place: SourceLine,
 }
 
 /// The alternative requests and responses of one transition.

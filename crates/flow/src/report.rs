@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::formula::Logic;
-use crate::{Place, Printable};
+use crate::{SourceLine, Printable};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -19,7 +19,7 @@ pub struct Report {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
     #[serde(flatten)]
-    pub place: Place,
+    pub place: SourceLine,
     pub rule: Rule,
     pub message: String,
     pub severity: Severity,
@@ -58,7 +58,7 @@ pub struct Verdict {
     pub counterexample: Option<Vec<Step>>,
     /// Of the flow.
     #[serde(skip)]
-    pub place: Place,
+    pub place: SourceLine,
 }
 
 /// One position of a counterexample.
@@ -73,7 +73,7 @@ pub struct Step {
     pub set: BTreeMap<String, bool>,
     /// Of the transition that led here.
     #[serde(flatten)]
-    pub place: Place,
+    pub place: SourceLine,
     /// The last step is this one again, and the steps between them repeat for ever.
     #[serde(rename = "loop")]
     pub starts_loop: bool,
@@ -95,7 +95,7 @@ impl Report {
 }
 
 impl Finding {
-    pub(crate) fn new(rule: Rule, place: &Place, message: String) -> Self {
+    pub(crate) fn new(rule: Rule, place: &SourceLine, message: String) -> Self {
         let severity = match rule {
             Rule::DanglingTarget
             | Rule::UnhandledOutcome
@@ -107,7 +107,7 @@ impl Finding {
         Self { place: place.clone(), rule, message, severity }
     }
 
-    pub(crate) fn dangling(source: &str, target: &str, place: &Place) -> Self {
+    pub(crate) fn dangling(source: &str, target: &str, place: &SourceLine) -> Self {
         Self::new(
             Rule::DanglingTarget,
             place,
@@ -116,7 +116,7 @@ impl Finding {
     }
 
     /// For a transition of `state`, or a global one.
-    pub(crate) fn dangling_from(state: Option<&String>, target: &str, place: &Place) -> Self {
+    pub(crate) fn dangling_from(state: Option<&String>, target: &str, place: &SourceLine) -> Self {
         let source = state.map_or("a global transition".to_owned(), |id| format!("`{id}`"));
         Self::dangling(&source, target, place)
     }

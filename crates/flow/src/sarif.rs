@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use skep_text::sarif::{self, Location, Log};
 
-use crate::Place;
+use crate::SourceLine;
 use crate::report::{Report, Rule, Severity};
 
 impl Report {
@@ -44,7 +44,7 @@ fn finding(
     rule: sarif::Rule,
     severity: Severity,
     message: String,
-    place: &Place,
+    place: &SourceLine,
 ) -> sarif::Finding {
     let (level, location) = (severity.into(), location(place));
     sarif::Finding {
@@ -59,7 +59,7 @@ fn finding(
     }
 }
 
-fn location(place: &Place) -> Location {
+fn location(place: &SourceLine) -> Location {
     Location {
         file: Some((*place.file).into()),
         line: Some(place.line as usize),

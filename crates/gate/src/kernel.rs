@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use skep_broker::{Act, Attempt, Decide, Peer};
 use skep_logic::{Source, Value};
-use skep_policy::net::{ALL_PORTS, Host, NetGrant, Standing, host_name};
+use skep_policy::net::{ALL_PORTS, Host, NetGrant, NetDecision, host_name};
 
 use crate::explain::Intent;
 use crate::lock::lock;
@@ -46,7 +46,7 @@ impl Decide for Gate {
             return false;
         };
         match self.network.reach.resolve(&name) {
-            standing if standing == Standing::Granted || self.observed.is_some() => {
+            standing if standing == NetDecision::Granted || self.observed.is_some() => {
                 self.learn(|observed| observed.resolved(&name));
                 self.submit(&[Event::new(
                     Source::Kernel,
@@ -72,7 +72,7 @@ impl Decide for Gate {
         self.network.remember(&name, &addresses);
         // That the name exists is knowledge of the host.
         if addresses.is_empty() && !withheld.is_empty() && self.explainer.may_look() {
-            let denial = Denial::of_name(name, Standing::NotGranted);
+            let denial = Denial::of_name(name, NetDecision::NotGranted);
             self.explainer.refused(
                 denial.because(
                     "a wildcard does not lead to a loopback, link-local or private address",
@@ -90,7 +90,7 @@ impl Decide for Gate {
             host: name.map_or_else(|| Host::of_address(address.ip()), Host::Name),
             ports: port..=port,
         };
-        if standing != Standing::Granted && self.observed.is_none() {
+        if standing != NetDecision::Granted && self.observed.is_none() {
             self.explainer.refused(Denial::of_host("connect", &grant, standing));
             return None;
         }
@@ -140,14 +140,14 @@ impl Gate {
 }
 
 impl Denial {
-    fn of_name(name: String, standing: Standing) -> Self {
+    fn of_name(name: String, standing: NetDecision) -> Self {
         Self::of_host("resolve", &NetGrant { host: Host::Name(name), ports: ALL_PORTS }, standing)
     }
 
-    fn of_host(action: &str, grant: &NetGrant, standing: Standing) -> Self {
+    fn of_host(action: &str, grant: &NetGrant, standing: NetDecision) -> Self {
         let target = grant.to_string();
         match standing {
-            Standing::Denied => Self::new(action, target.as_bytes()).by_deny_entry(),
+            NetDecision::Denied => Self::new(action, target.as_bytes()).by_deny_entry(),
             _ => Self::new(action, target.as_bytes()).allowed_by([Grant::Net(target)]),
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use skep_policy::Policy;
-use skep_policy::net::{Listen, Reach, Standing};
+use skep_policy::net::{Listen, Reach, NetDecision};
 
 use crate::lock::lock;
 
@@ -59,14 +59,14 @@ impl Network {
     }
 
     /// What the policy says of an address, and the name by which the guest knows it.
-    pub fn standing(&self, address: SocketAddr) -> (Option<String>, Standing) {
+    pub fn standing(&self, address: SocketAddr) -> (Option<String>, NetDecision) {
         let table = lock(&self.names);
         let names = table.get(&address.ip()).into_iter().flatten().map(|name| Some(name.as_str()));
         let standings = names.chain([None]).map(|name| (name, self.reach.connect(name, address)));
-        let precedence = [Standing::Denied, Standing::Granted, Standing::NotGranted];
+        let precedence = [NetDecision::Denied, NetDecision::Granted, NetDecision::NotGranted];
         let decisive = standings
             .min_by_key(|(_, standing)| precedence.iter().position(|first| first == standing));
-        decisive.map_or((None, Standing::NotGranted), |(name, standing)| {
+        decisive.map_or((None, NetDecision::NotGranted), |(name, standing)| {
             (name.map(Into::into), standing)
         })
     }

@@ -9,12 +9,12 @@ use skep_flow::markup;
 pub const RESTART_PATH: &str = "/.skep/restart";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Refusal {
+pub struct RefusedRequest {
     pub status: StatusCode,
     pub reason: &'static str,
 }
 
-impl Refusal {
+impl RefusedRequest {
     /// A request that the application might read differently from the guard.
     pub const fn ambiguous(reason: &'static str) -> Self {
         Self { status: StatusCode::BAD_REQUEST, reason }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use skep_flow::http::RequestPattern;
 
-use crate::refusal::Refusal;
+use crate::refusal::RefusedRequest;
 
 /// All that the flow says about one path pattern.
 #[derive(Default)]
@@ -71,7 +71,7 @@ impl Routes {
     }
 
     /// The route of a path as it is written in a URL.
-    pub fn find(&self, raw: &str) -> Result<&Route, Refusal> {
+    pub fn find(&self, raw: &str) -> Result<&Route, RefusedRequest> {
         let path = canonical(raw)?;
         if let Some(&index) = self.literal.get(&*path) {
             return Ok(&self.list[index]);
@@ -79,13 +79,13 @@ impl Routes {
         // A wildcard must not take in `/PAY`, `/pay/` or `/pay.json` when `/pay` is a route.
         let nearest = self.list.iter().find(|route| resembles(&route.path, &path));
         let route = nearest.filter(|route| matches(&route.path, &path));
-        route.ok_or(Refusal::forbidden("the flow has no such path"))
+        route.ok_or(RefusedRequest::forbidden("the flow has no such path"))
     }
 }
 
 /// Decodes a path, unless servers disagree on what it means.
-pub fn canonical(raw: &str) -> Result<Cow<'_, str>, Refusal> {
-    let refusal = Refusal::ambiguous("its path can be read in more than one way");
+pub fn canonical(raw: &str) -> Result<Cow<'_, str>, RefusedRequest> {
+    let refusal = RefusedRequest::ambiguous("its path can be read in more than one way");
     let path = percent_encoding::percent_decode_str(raw).decode_utf8().map_err(|_| refusal)?;
     let slashes = |text: &str| text.bytes().filter(|&byte| byte == b'/').count();
     let is_odd = |c: char| c.is_control() || matches!(c, '\\' | ';' | '%' | '?' | '#');

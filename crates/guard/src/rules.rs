@@ -6,7 +6,7 @@ use skep_flow::model::{Edge, Model, OTHER_EVENT, Role, Values};
 use skep_flow::{Kind, Result};
 use smallvec::SmallVec;
 
-use crate::refusal::Refusal;
+use crate::refusal::RefusedRequest;
 use crate::route::Routes;
 use crate::signal::{EVENT, Signal};
 
@@ -16,7 +16,7 @@ pub const MOST_VALUES: usize = 64;
 /// Free choices in one transition, each of which doubles its outcomes.
 const MOST_CHOICES: usize = 8;
 
-const OUT_OF_ORDER: Refusal = Refusal::forbidden("it is out of order");
+const OUT_OF_ORDER: RefusedRequest = RefusedRequest::forbidden("it is out of order");
 
 pub struct Rules {
     pub model: Model,
@@ -99,7 +99,7 @@ impl Rules {
         &'a self,
         at: Option<&'a Position>,
         signal: &Signal,
-    ) -> std::result::Result<Plan<'a>, Refusal> {
+    ) -> std::result::Result<Plan<'a>, RefusedRequest> {
         let model = &self.model;
         let execution = at.and_then(|at| at.execution.as_ref());
         let has_key = signal.execution.as_ref() == execution;
@@ -142,7 +142,7 @@ impl Rules {
         from: Option<&'a Position>,
         runs: Vec<Run<'a>>,
         signal: &Signal,
-    ) -> std::result::Result<Plan<'a>, Refusal> {
+    ) -> std::result::Result<Plan<'a>, RefusedRequest> {
         let shows = |location| self.shows(location, signal);
         let is_stray = signal.is_read()
             && !runs.iter().map(|run| run.location).chain(from.map(|at| at.location)).any(shows)

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
 use skep_flow::http::RequestPattern;
 
-use crate::refusal::Refusal;
+use crate::refusal::RefusedRequest;
 use crate::route::Route;
 
 /// Spring Web Flow's parameters: the event, and the snapshot that it applies to.
@@ -22,10 +22,10 @@ const OVERRIDES: [&str; 5] = [
 /// Servers silently drop the fields of a form that come after about this many.
 const MOST_FIELDS: usize = 1000;
 
-const UNCLEAR: Refusal = Refusal::ambiguous("a parameter is repeated, or oddly written");
-const OVERRIDDEN: Refusal = Refusal::ambiguous("it overrides its own method or path");
-const UNREADABLE: Refusal =
-    Refusal { status: StatusCode::UNSUPPORTED_MEDIA_TYPE, reason: "its body is not a plain form" };
+const UNCLEAR: RefusedRequest = RefusedRequest::ambiguous("a parameter is repeated, or oddly written");
+const OVERRIDDEN: RefusedRequest = RefusedRequest::ambiguous("it overrides its own method or path");
+const UNREADABLE: RefusedRequest =
+    RefusedRequest { status: StatusCode::UNSUPPORTED_MEDIA_TYPE, reason: "its body is not a plain form" };
 
 pub struct Signal<'a> {
     pub route: &'a Route,
@@ -36,13 +36,13 @@ pub struct Signal<'a> {
 }
 
 impl<'a> Signal<'a> {
-    pub fn new(route: &'a Route, method: Method, query: Option<&str>) -> Result<Self, Refusal> {
+    pub fn new(route: &'a Route, method: Method, query: Option<&str>) -> Result<Self, RefusedRequest> {
         let mut signal = Self { route, method, execution: None, params: Vec::new() };
         signal.read_form(query.unwrap_or_default().as_bytes())?;
         Ok(signal)
     }
 
-    pub async fn read_body(&mut self, headers: &HeaderMap, body: &Bytes) -> Result<(), Refusal> {
+    pub async fn read_body(&mut self, headers: &HeaderMap, body: &Bytes) -> Result<(), RefusedRequest> {
         let mut kinds = headers.get_all(header::CONTENT_TYPE).iter();
         let kind = kinds.next().map_or(Ok(""), |kind| kind.to_str()).map_err(|_| UNREADABLE)?;
         let lower = kind.to_ascii_lowercase();
@@ -51,14 +51,14 @@ impl<'a> Signal<'a> {
             lower.split("charset").skip(1).map(|rest| rest.trim_start_matches([' ', '=', '"']));
         let extends_ascii = ["utf-8", "utf8", "us-ascii", "iso-8859-", "windows-125"];
         if charset.into_iter().any(|name| !extends_ascii.iter().any(|it| name.starts_with(it))) {
-            return Err(Refusal { reason: "its charset could hide a parameter", ..UNREADABLE });
+            return Err(RefusedRequest { reason: "its charset could hide a parameter", ..UNREADABLE });
         }
         if kinds.next().is_some() || headers.contains_key(header::CONTENT_ENCODING) {
             return Err(UNREADABLE);
         }
         // Servers differ on whether the body of a GET has parameters.
         if matches!(self.method, Method::GET | Method::HEAD) {
-            return Err(Refusal::ambiguous("it is a GET with a body"));
+            return Err(RefusedRequest::ambiguous("it is a GET with a body"));
         }
         match lower.split([';', ',', ' ']).next() {
             Some("application/x-www-form-urlencoded") => self.read_form(body),
@@ -114,7 +114,7 @@ impl<'a> Signal<'a> {
         self.params.iter().find(|(known, _)| *known == name).map(|(_, value)| value.as_str())
     }
 
-    fn read_form(&mut self, form: &[u8]) -> Result<(), Refusal> {
+    fn read_form(&mut self, form: &[u8]) -> Result<(), RefusedRequest> {
         for (index, pair) in form.split(|&byte| byte == b'&').enumerate() {
             // Some servers also split at semicolons.
             let pieces = pair.split(|&byte| byte == b';').skip(usize::from(index < MOST_FIELDS));
@@ -129,7 +129,7 @@ impl<'a> Signal<'a> {
         Ok(())
     }
 
-    async fn read_multipart(&mut self, kind: &str, body: Bytes) -> Result<(), Refusal> {
+    async fn read_multipart(&mut self, kind: &str, body: Bytes) -> Result<(), RefusedRequest> {
         let boundary = multer::parse_boundary(kind).map_err(|_| UNREADABLE)?;
         let delimiters = memchr::memmem::find_iter(&body, &format!("--{boundary}")).count();
         let stream = http_body_util::BodyDataStream::new(http_body_util::Full::new(body));
@@ -157,13 +157,13 @@ impl<'a> Signal<'a> {
                 self.add(&name, &field.text().await.map_err(|_| UNREADABLE)?)?;
             }
         }
-        Err(Refusal {
+        Err(RefusedRequest {
             status: StatusCode::PAYLOAD_TOO_LARGE,
             reason: "its form has too many parts",
         })
     }
 
-    fn add(&mut self, name: &str, value: &str) -> Result<(), Refusal> {
+    fn add(&mut self, name: &str, value: &str) -> Result<(), RefusedRequest> {
         let Some(known) = self.significant(name) else { return Ok(()) };
         let value = match name.strip_prefix("_eventId_") {
             _ if known == "_method" => return Err(OVERRIDDEN),
@@ -198,7 +198,7 @@ impl<'a> Signal<'a> {
     }
 }
 
-pub fn refuse_overrides(headers: &HeaderMap) -> Result<(), Refusal> {
+pub fn refuse_overrides(headers: &HeaderMap) -> Result<(), RefusedRequest> {
     // CGI gives `X_A` and `X-A` the same name.
     let overrides = |name: &str| OVERRIDES.iter().any(|known| same_header(known, name));
     if headers.keys().any(|name| overrides(name.as_str())) { Err(OVERRIDDEN) } else { Ok(()) }

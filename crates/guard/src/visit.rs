@@ -13,7 +13,7 @@ use skep_flow::Printable;
 use skep_flow::model::Model;
 
 use crate::outcome::{Reply, Unanswered};
-use crate::refusal::{self, RESTART_PATH, Refusal};
+use crate::refusal::{self, RESTART_PATH, RefusedRequest};
 use crate::rules::{Plan, Position, Rules};
 use crate::session::{Session, Sessions};
 use crate::signal::{self, Signal};
@@ -23,8 +23,8 @@ const BODY_TIME: Duration = Duration::from_secs(60);
 /// What proxies set anew on each request.
 const TRACING: [&str; 6] =
     ["x-request-id", "x-request-start", "traceparent", "tracestate", "x-amzn-trace-id", "cf-ray"];
-const TOO_LARGE: Refusal =
-    Refusal { status: StatusCode::PAYLOAD_TOO_LARGE, reason: "its body is too large" };
+const TOO_LARGE: RefusedRequest =
+    RefusedRequest { status: StatusCode::PAYLOAD_TOO_LARGE, reason: "its body is too large" };
 
 /// Clones share their sessions.
 #[derive(Clone)]
@@ -200,7 +200,7 @@ impl<'a> Visit<'a> {
         &self,
         head: &Parts,
         body: B,
-    ) -> Result<(Result<Signal<'a>, Refusal>, GuardedBody<B>), Refusal>
+    ) -> Result<(Result<Signal<'a>, RefusedRequest>, GuardedBody<B>), RefusedRequest>
     where
         B: Body<Data = Bytes, Error: Into<BoxError>>,
     {
@@ -225,7 +225,7 @@ impl<'a> Visit<'a> {
                         return Err(TOO_LARGE);
                     }
                     _ => {
-                        return Err(Refusal {
+                        return Err(RefusedRequest {
                             status: StatusCode::REQUEST_TIMEOUT,
                             reason: "its body never ended",
                         });
@@ -281,16 +281,16 @@ impl<'a> Visit<'a> {
         head: &Parts,
         at: Option<&'p Position>,
         signal: &Signal,
-    ) -> Result<Plan<'p>, Refusal> {
+    ) -> Result<Plan<'p>, RefusedRequest> {
         if lock(&self.session.state).id != self.id {
-            return Err(Refusal::forbidden("its session was renewed while it waited"));
+            return Err(RefusedRequest::forbidden("its session was renewed while it waited"));
         }
         if head.headers.contains_key(header::UPGRADE) {
-            return Err(Refusal::forbidden("only a path in <skep:pass> can change protocols"));
+            return Err(RefusedRequest::forbidden("only a path in <skep:pass> can change protocols"));
         }
         match self.guard.rules.plan(at, signal)? {
             Plan::Move { .. } if signal::is_speculative(&head.headers) => {
-                Err(Refusal::forbidden("it is a prefetch"))
+                Err(RefusedRequest::forbidden("it is a prefetch"))
             }
             plan => Ok(plan),
         }
@@ -354,7 +354,7 @@ impl<'a> Visit<'a> {
         see_other(self.guard.rules.entrances.iter().find_map(|page| link(page, None)))
     }
 
-    fn refuse(&self, refusal: Refusal) -> Response<Full<Bytes>> {
+    fn refuse(&self, refusal: RefusedRequest) -> Response<Full<Bytes>> {
         self.tell("refused", refusal.reason);
         let (rules, at) = (&self.guard.rules, self.position());
         let pages =

@@ -22,7 +22,7 @@ pub struct Status {
     pub links: Vec<Link>,
     pub downloader: Downloads,
     pub protocols: Vec<Protocol>,
-    pub refusals: Vec<Refusal>,
+    pub refusals: Vec<RefusalCount>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,7 +80,7 @@ pub struct Usage {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Refusal {
+pub struct RefusalCount {
     pub subject: String,
     pub reason: String,
     pub count: u64,
@@ -123,7 +123,7 @@ impl Display for Status {
         if !self.refusals.is_empty() {
             writeln!(f, "refusals")?;
         }
-        self.refusals.iter().try_for_each(|Refusal { subject, reason, count }| {
+        self.refusals.iter().try_for_each(|RefusalCount { subject, reason, count }| {
             writeln!(f, "  {count:6} × {subject}: {reason}")
         })
     }

@@ -40,7 +40,7 @@ pub struct Reach {
 
 /// What a policy says of a look-up or a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum NetDecision {
     Granted,
     NotGranted,
     /// A `deny` entry covers it, so no grant would help.
@@ -58,10 +58,10 @@ pub const ALL_PORTS: RangeInclusive<u16> = 1..=u16::MAX;
 
 impl Reach {
     /// Whether `name` may be sent to the host's resolver. An address grant allows no look-up.
-    pub fn resolve(&self, name: &str) -> Standing {
+    pub fn resolve(&self, name: &str) -> NetDecision {
         let denied =
             self.deny.iter().any(|entry| entry.ports == ALL_PORTS && entry.host.names(name));
-        Standing::of(denied, self.grants.iter().any(|grant| grant.host.names(name)))
+        NetDecision::of(denied, self.grants.iter().any(|grant| grant.host.names(name)))
     }
 
     /// Whether the guest may learn that `name` has this address: some port there is granted.
@@ -70,16 +70,16 @@ impl Reach {
     }
 
     /// Whether the guest may connect to `peer`, an address that the look-up of `name` gave.
-    pub fn connect(&self, name: Option<&str>, peer: SocketAddr) -> Standing {
+    pub fn connect(&self, name: Option<&str>, peer: SocketAddr) -> NetDecision {
         let on_port = |entry: &&NetGrant| entry.ports.contains(&peer.port());
-        Standing::of(
+        NetDecision::of(
             self.deny.iter().filter(on_port).any(|entry| entry.host.covers(name, peer.ip())),
             self.grants.iter().filter(on_port).any(|grant| grant.host.leads_to(name, peer.ip())),
         )
     }
 }
 
-impl Standing {
+impl NetDecision {
     fn of(denied: bool, granted: bool) -> Self {
         match (denied, granted) {
             (true, _) => Self::Denied,

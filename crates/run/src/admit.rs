@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use skep_class::admit::{self, AdmitError, Admitter, Denials, Guest, Refusal};
+use skep_class::admit::{self, AdmitError, Admitter, Denials, Guest, Rejection};
 use skep_jvm::Spec;
 use skep_policy::Policy;
 
@@ -100,7 +100,7 @@ impl Part {
 impl From<AdmitError> for Error {
     fn from(error: AdmitError) -> Self {
         match error {
-            AdmitError::Refused(missing @ Refusal::NoMainClass(_)) => {
+            AdmitError::Refused(missing @ Rejection::NoMainClass(_)) => {
                 Error::NotFound(missing.to_string())
             }
             AdmitError::Refused(refusal) => Error::Rejected(refusal.to_string()),

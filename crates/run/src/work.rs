@@ -14,7 +14,7 @@ use skep_text::units::show_size;
 
 use crate::code;
 use crate::code::tree::{self, Item};
-use crate::{Error, Jdk, Job, Options, Runner, Target, gated};
+use crate::{Error, Limit, Remedy, Jdk, Job, Options, Runner, Target, gated};
 
 /// What was put in the work directory: each file's length and time of change, and what it copies.
 #[derive(Default)]
@@ -37,8 +37,23 @@ impl Runner {
         job: &Job,
         notes: &mut Vec<String>,
     ) -> Result<Given, Error> {
+        let mut is_full = false;
+        self.copy_in(cell, job, notes, &mut is_full).map_err(|error| {
+            let disk = show_size(job.options.policy.limits.disk());
+            let problem = format!("the job's files do not fit in the disk limit of {disk}");
+            let remedy = Remedy::RaiseLimit { limit: Limit::Disk };
+            if is_full { Error::Unmet(problem, remedy) } else { error }
+        })
+    }
+
+    fn copy_in(
+        &self,
+        cell: &Cell,
+        job: &Job,
+        notes: &mut Vec<String>,
+        is_full: &mut bool,
+    ) -> Result<Given, Error> {
         let mut given = Given::default();
-        let disk = show_size(job.options.policy.limits.disk());
         let mut put = |path: &Path, content: &mut dyn Read, mode, modified, origin| {
             let created = match path.strip_prefix(TMP) {
                 Ok(path) => {
@@ -51,12 +66,9 @@ impl Runner {
                 given.0.insert(path.into(), ((length, modified), origin));
                 file.set_modified(modified)
             });
-            copied.map_err(|error| match error.kind() {
-                io::ErrorKind::StorageFull => io::Error::other(format!(
-                    "it does not fit in the disk limit of {disk}; raise it with --disk"
-                )),
-                _ => error,
-            })
+            let kind = copied.as_ref().err().map(io::Error::kind);
+            *is_full |= kind == Some(io::ErrorKind::StorageFull);
+            copied
         };
         // Earlier than any write of the guest's, by the file system's coarse clock.
         let a_moment_ago = SystemTime::now() - Duration::from_secs(1);

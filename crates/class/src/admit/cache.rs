@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Denials, Guest, Refusal};
+use super::{Code, Denials, Guest, Rejection};
 use crate::capability::CATALOGUE;
 
 /// Raise this whenever a verdict, or the form in which it is stored, could change.
@@ -30,7 +30,7 @@ pub struct Slot<'c> {
 struct Record {
     version: u32,
     key: String,
-    verdict: Result<(), Refusal>,
+    verdict: Result<(), Rejection>,
 }
 
 impl Cache {
@@ -73,13 +73,13 @@ impl Cache {
 }
 
 impl Slot<'_> {
-    pub fn read(&self) -> Option<Result<(), Refusal>> {
+    pub fn read(&self) -> Option<Result<(), Rejection>> {
         let record: Record = serde_json::from_slice(&fs::read(self.path()).ok()?).ok()?;
         (record.version == VERSION && record.key == self.key).then_some(record.verdict)
     }
 
     /// Writes and then renames, so that no reader sees parts of two records.
-    pub fn write(&self, verdict: &Result<(), Refusal>) {
+    pub fn write(&self, verdict: &Result<(), Rejection>) {
         let record = Record { version: VERSION, key: self.key.clone(), verdict: verdict.clone() };
         let draft = self.folder.join(format!("{}.{}", self.key, std::process::id()));
         let written =

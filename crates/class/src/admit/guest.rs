@@ -1,6 +1,6 @@
 //! A guest's code, as admission is given it.
 
-use super::{Denials, Refusal, links};
+use super::{Denials, Rejection, links};
 use crate::archive::Jar;
 use crate::capability::Capability;
 use crate::classes::{ClassSet, Role, View};
@@ -53,22 +53,22 @@ impl<'a> Guest<'a> {
     }
 
     /// A jar can have the JVM load classes from elsewhere, which is to define them at run time.
-    pub(super) fn refuse_links(&self, denials: &Denials) -> Result<(), Refusal> {
+    pub(super) fn refuse_links(&self, denials: &Denials) -> Result<(), Rejection> {
         for (code, trusted) in &self.code {
             let (&Code::Jar { name, bytes }, false) = (code, trusted) else { continue };
             let found = Jar::new(bytes).and_then(|jar| links::first_unsafe(&jar));
-            if let Some(url) = found.map_err(|error| Refusal::archive(name, error))? {
+            if let Some(url) = found.map_err(|error| Rejection::archive(name, error))? {
                 let [name, url] = [name, &url].map(|text| text::plain(text.as_bytes()));
                 let (denial, implied) =
                     (Capability::ClassLoaders.to_string(), denials.implies_class_loaders);
                 let target = format!("classes from {url}, which {name} adds to the class path");
-                return Err(Refusal::Denied { denial, implied, target, path: Vec::new() });
+                return Err(Rejection::Denied { denial, implied, target, path: Vec::new() });
             }
         }
         Ok(())
     }
 
-    pub(super) fn open(&self, dialect: Dialect, view: View) -> Result<ClassSet<'a>, Refusal> {
+    pub(super) fn open(&self, dialect: Dialect, view: View) -> Result<ClassSet<'a>, Rejection> {
         let mut set = ClassSet::new(dialect, view);
         for (code, trusted) in &self.code {
             let role = if *trusted { Role::Context } else { Role::Own };
@@ -76,7 +76,7 @@ impl<'a> Guest<'a> {
                 Code::Jar { name, bytes } => {
                     let label = text::plain(name.as_bytes());
                     let added = Jar::new(bytes).and_then(|jar| set.add_jar(label, jar, role));
-                    added.map_err(|error| Refusal::archive(name, error))?;
+                    added.map_err(|error| Rejection::archive(name, error))?;
                     name
                 }
                 Code::Files(ref files) => {
@@ -85,7 +85,7 @@ impl<'a> Guest<'a> {
                 }
             };
             if let Some(path) = set.escaping.first() {
-                return Err(Refusal::archive(
+                return Err(Rejection::archive(
                     name,
                     format_args!("the path {path} leads out of it"),
                 ));

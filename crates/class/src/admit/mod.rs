@@ -15,7 +15,7 @@ mod cache;
 mod denials;
 mod guest;
 mod links;
-mod refusal;
+mod rejection;
 mod search;
 
 use std::path::{Path, PathBuf};
@@ -30,7 +30,7 @@ use crate::text;
 use cache::Cache;
 pub use denials::Denials;
 pub use guest::{Code, Guest};
-pub use refusal::Refusal;
+pub use rejection::Rejection;
 
 /// Less code than this is checked faster than its verdict is stored.
 const CACHED_FROM_BYTES: usize = 32 << 10;
@@ -43,7 +43,7 @@ pub struct Admitted<'a>(Guest<'a>);
 pub enum AdmitError {
     /// The guest's fault.
     #[error(transparent)]
-    Refused(#[from] Refusal),
+    Refused(#[from] Rejection),
     /// The JDK or a library cannot be read.
     #[error(transparent)]
     Failed(#[from] InputError),
@@ -93,7 +93,7 @@ impl Admitter {
         // With nothing denied only the main class matters, and that seldom needs the libraries.
         if denials.is_empty() && is_small {
             match self.judge(&guest, denials, false) {
-                Err(AdmitError::Refused(Refusal::NoMainClass(_) | Refusal::MainClass(_)))
+                Err(AdmitError::Refused(Rejection::NoMainClass(_) | Rejection::MainClass(_)))
                     if has_libraries => {}
                 verdict => return verdict.map(|()| Admitted(guest)),
             }
@@ -110,7 +110,7 @@ impl Admitter {
             Err(failure) => return Err(failure),
         };
         // What the main class lacks may be in a file that the hash does not cover.
-        let lasting = !matches!(verdict, Err(Refusal::NoMainClass(_) | Refusal::MainClass(_)));
+        let lasting = !matches!(verdict, Err(Rejection::NoMainClass(_) | Rejection::MainClass(_)));
         if let Some(slot) = slot.filter(|_| lasting) {
             slot.write(&verdict);
         }
@@ -139,7 +139,7 @@ impl Admitter {
         guest: &Guest,
         view: View,
         with_libraries: bool,
-        work: impl FnOnce(&Namespace) -> Result<T, Refusal>,
+        work: impl FnOnce(&Namespace) -> Result<T, Rejection>,
     ) -> Result<T, AdmitError> {
         let platform = self.platform()?;
         // JVM options can open modules and enable previews, and the JVM itself knows if they do.
@@ -174,7 +174,7 @@ impl Admitter {
         self.with_namespace(guest, view, with_libraries, |namespace| {
             let main = guest.main_class.map(|name| link_main(namespace, name)).transpose()?;
             if guest.is_whole {
-                let verify = |id| namespace.link(id).map_err(Refusal::Unverified);
+                let verify = |id| namespace.link(id).map_err(Rejection::Unverified);
                 namespace.own_classes().try_for_each(verify)?;
             }
             if denials.is_empty() {
@@ -190,11 +190,11 @@ impl Admitter {
     }
 }
 
-fn link_main(namespace: &Namespace, name: &str) -> Result<ClassId, Refusal> {
+fn link_main(namespace: &Namespace, name: &str) -> Result<ClassId, Rejection> {
     let name = text::internal(name);
-    let id = namespace.find(Layer::Input, &name).map_err(Refusal::MainClass)?;
-    let id = id.ok_or_else(|| Refusal::NoMainClass(text::class(&name)))?;
-    namespace.link(id).map(|()| id).map_err(Refusal::MainClass)
+    let id = namespace.find(Layer::Input, &name).map_err(Rejection::MainClass)?;
+    let id = id.ok_or_else(|| Rejection::NoMainClass(text::class(&name)))?;
+    namespace.link(id).map(|()| id).map_err(Rejection::MainClass)
 }
 
 fn once<T>(

@@ -5,7 +5,7 @@
 
 use rayon::prelude::*;
 
-use super::{Denials, Refusal};
+use super::{Denials, Rejection};
 use crate::capability::Capability;
 use crate::error::ErrorKind::*;
 use crate::file::flags::PRIVATE;
@@ -42,7 +42,7 @@ pub fn denied(
     namespace: &Namespace,
     main: Option<ClassId>,
     denials: &Denials,
-) -> Result<(), Refusal> {
+) -> Result<(), Rejection> {
     let owner = |pattern: &Pattern| {
         pattern.possible_owners().iter().find_map(|name| namespace.load(Layer::Input, name).ok())
     };
@@ -75,11 +75,11 @@ pub fn denied(
         Denial::Pattern(pattern) => pattern.to_string(),
     };
     let (target, path) = (hit.target.to_string(), paths.to_site(hit.class, hit.site));
-    Err(Refusal::Denied { denial, implied: implied(hit), target, path })
+    Err(Rejection::Denied { denial, implied: implied(hit), target, path })
 }
 
 impl<'s, 'a> Search<'s, 'a> {
-    fn class(&self, id: ClassId) -> Result<Vec<Hit<'s, 'a>>, Refusal> {
+    fn class(&self, id: ClassId) -> Result<Vec<Hit<'s, 'a>>, Rejection> {
         let namespace = self.linker.namespace;
         let class = match namespace.parsed(id) {
             Ok(class) => class,
@@ -92,18 +92,18 @@ impl<'s, 'a> Search<'s, 'a> {
             {
                 return Ok(Vec::new());
             }
-            Err(malformed) => return Err(Refusal::Unchecked(malformed.error.clone())),
+            Err(malformed) => return Err(Rejection::Unchecked(malformed.error.clone())),
         };
         if let Err(error) = namespace.define(id)
             && matches!(error.kind, LimitExceeded | Unreadable)
         {
-            return Err(Refusal::Unchecked(error));
+            return Err(Rejection::Unchecked(error));
         }
         let scan = self.linker.scan(class);
         if let Some(error) =
             scan.references.iter().filter_map(|r| r.problem.as_ref()).find(|e| e.kind == Unreadable)
         {
-            return Err(Refusal::Unchecked(error.clone()));
+            return Err(Rejection::Unchecked(error.clone()));
         }
         let denials: Vec<_> =
             scan.references.iter().map(|reference| self.denial(reference)).collect();

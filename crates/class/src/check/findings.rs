@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::report::{Category, Finding, Severity};
 use crate::error::ErrorKind::*;
-use crate::error::{Error, Place};
+use crate::error::{Error, CodeLocation};
 use crate::link::{Linker, Nearness, Node, Paths, Site};
 use crate::namespace::{ClassId, Layer};
 use crate::text;
@@ -63,7 +63,7 @@ impl<'f, 'a> Findings<'f, 'a> {
         }
         for path in input.escaping.iter().filter(|path| !path.ends_with(".class")) {
             let error = SecurityException.because("its path leads out of its jar");
-            let place = Place { class: path.clone(), ..Place::default() };
+            let place = CodeLocation { class: path.clone(), ..CodeLocation::default() };
             self.done.push(plain(Category::Name, error.at(place), format!("{label}!/{path}")));
         }
         for &index in &input.duplicates {

@@ -23,15 +23,15 @@ use findings::Findings;
 pub use report::{Category, Finding, Report, Severity, Use, Verdict};
 
 /// Gives the JVM's verdict on each class, as if each were defined from its path and linked.
-pub struct Judge<'p>(Surroundings<'p>);
+pub struct Judge<'p>(Dependencies<'p>);
 
 /// Verifies and links inputs, and lists what they can do.
 pub struct Checker<'p> {
-    surroundings: Surroundings<'p>,
+    dependencies: Dependencies<'p>,
     entry_points: Vec<Pattern>,
 }
 
-struct Surroundings<'p> {
+struct Dependencies<'p> {
     platform: &'p Platform,
     class_path: ClassSet<'static>,
     view: View,
@@ -53,7 +53,7 @@ pub fn in_order<T: Send, E>(
 
 impl<'p> Judge<'p> {
     pub fn new(platform: &'p Platform, class_path: &[PathBuf]) -> Result<Self, InputError> {
-        Surroundings::new(platform, class_path, View::Flat, &[]).map(Judge)
+        Dependencies::new(platform, class_path, View::Flat, &[]).map(Judge)
     }
 
     /// The verdicts on a jar, a folder or a class file, sorted by name.
@@ -87,7 +87,7 @@ impl<'p> Checker<'p> {
         entry_points: Vec<Pattern>,
     ) -> Result<Self, InputError> {
         Ok(Checker {
-            surroundings: Surroundings::new(platform, class_path, View::Packaged, &[])?,
+            dependencies: Dependencies::new(platform, class_path, View::Packaged, &[])?,
             entry_points,
         })
     }
@@ -100,16 +100,16 @@ impl<'p> Checker<'p> {
         uploads: &[PathBuf],
     ) -> Result<Self, InputError> {
         let class_path = [libraries, if uploads.len() > 1 { uploads } else { &[] }].concat();
-        let surroundings = Surroundings::new(platform, &class_path, View::Packaged, uploads)?;
-        Ok(Checker { surroundings, entry_points: Vec::new() })
+        let dependencies = Dependencies::new(platform, &class_path, View::Packaged, uploads)?;
+        Ok(Checker { dependencies, entry_points: Vec::new() })
     }
 
     /// Checks a jar, a folder or a class file.
     pub fn check(&self, path: &Path) -> Result<Report, InputError> {
         let label = skep_text::terminal::line(&path.to_string_lossy()).into_owned();
-        if let Some(names) = self.surroundings.platform_part(path)? {
+        if let Some(names) = self.dependencies.platform_part(path)? {
             let failures =
-                self.surroundings.judge_platform(&names).into_iter().filter_map(Result::err);
+                self.dependencies.judge_platform(&names).into_iter().filter_map(Result::err);
             let findings = failures
                 .map(|error| findings::plain(Category::Verify, error, label.clone()))
                 .collect();
@@ -125,14 +125,14 @@ impl<'p> Checker<'p> {
                 blind_spots,
             });
         }
-        let input = self.surroundings.open(path)?;
+        let input = self.dependencies.open(path)?;
         let report = self.report(path, label, &input);
         discard(input);
         report
     }
 
     fn report(&self, path: &Path, label: String, input: &ClassSet) -> Result<Report, InputError> {
-        let namespace = self.surroundings.namespace(input);
+        let namespace = self.dependencies.namespace(input);
         let (linker, own) = (Linker::new(&namespace), judged(&namespace));
         linker.prepare(own.iter().copied());
 
@@ -167,7 +167,7 @@ impl<'p> Checker<'p> {
     }
 }
 
-impl<'p> Surroundings<'p> {
+impl<'p> Dependencies<'p> {
     fn new(
         platform: &'p Platform,
         class_path: &[PathBuf],
@@ -175,7 +175,7 @@ impl<'p> Surroundings<'p> {
         uploads: &[PathBuf],
     ) -> Result<Self, InputError> {
         let dialect = Dialect { release: platform.release(), lenient: false };
-        Ok(Surroundings {
+        Ok(Dependencies {
             platform,
             class_path: ClassSet::class_path(class_path, dialect, view, uploads)?,
             view,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::capability::Capability;
-use crate::error::{Error, ErrorKind, Place};
+use crate::error::{Error, ErrorKind, CodeLocation};
 use crate::link::Start;
 
 /// A class's name, as its path gives it, and what the JVM would throw on linking it.
@@ -35,7 +35,7 @@ pub struct Finding {
     /// Whether every way here passes through code that catches a failure to link.
     pub guarded: bool,
     /// The calls that lead to the place, outermost first.
-    pub path: Vec<Place>,
+    pub path: Vec<CodeLocation>,
     /// In how many places the same is wrong.
     pub count: usize,
 }
@@ -69,7 +69,7 @@ pub struct Use {
     /// The method that gives it at the end of `path`.
     pub method: String,
     /// A shortest path from an entry point; if there is none, just the place of the call.
-    pub path: Vec<Place>,
+    pub path: Vec<CodeLocation>,
     /// The file or the jar entry that holds the end of `path`.
     pub file: String,
     /// In how many places the code has it.

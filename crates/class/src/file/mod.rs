@@ -17,7 +17,7 @@ pub mod reader;
 
 use std::ops::Range;
 
-use crate::error::{Error, Place};
+use crate::error::{Error, CodeLocation};
 use crate::text;
 pub use members::{Key, Member, Members};
 use pool::{Pool, Slot};
@@ -128,11 +128,11 @@ impl ClassFile {
         (u2(entry, 0), u2s(&entry[4..4 + 2 * usize::from(u2(entry, 2))]))
     }
 
-    pub fn place(&self, method: Option<&Member>, offset: Option<usize>) -> Place {
+    pub fn place(&self, method: Option<&Member>, offset: Option<usize>) -> CodeLocation {
         let code = method.and_then(|method| self.code(method));
         let signature = method.map(|method| self.signature(method));
         let source = self.layout.source;
-        Place {
+        CodeLocation {
             class: text::class(self.name()),
             method: signature.map(|(name, descriptor)| text::member(name, descriptor)),
             offset,

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::graph::{Edge, Graph, Node};
 use super::{Linker, Site};
-use crate::error::{Error, Place};
+use crate::error::{Error, CodeLocation};
 use crate::namespace::{Class, ClassId, Namespace};
 
 /// How near something is to an entry point. The nearer sorts first.
@@ -104,7 +104,7 @@ impl<'n, 'a> Paths<'n, 'a> {
     }
 
     /// The calls that lead to a node, outermost first, without the node itself.
-    pub fn to(&self, node: Node) -> Vec<Place> {
+    pub fn to(&self, node: Node) -> Vec<CodeLocation> {
         let last_edge = |number: u32| self.best[number as usize].1;
         let first = self.graph.numbers.get(&node).and_then(|&number| last_edge(number));
         let place = |edge: Edge| match self.graph.nodes[edge.from as usize] {
@@ -125,7 +125,7 @@ impl<'n, 'a> Paths<'n, 'a> {
     }
 
     /// The calls that lead to a site, and then the site.
-    pub fn to_site(&self, class: Class, site: Site) -> Vec<Place> {
+    pub fn to_site(&self, class: Class, site: Site) -> Vec<CodeLocation> {
         [self.to(site.node(class)), vec![site.place(class)]].concat()
     }
 }
@@ -135,7 +135,7 @@ impl Site {
         self.method.map_or(Node::Class(class.id), |position| Node::Method(class.id, position))
     }
 
-    pub fn place(self, class: Class) -> Place {
+    pub fn place(self, class: Class) -> CodeLocation {
         let method = self.method.map(|position| class.method_at(position).member);
         class.file.place(method, self.offset.map(usize::from))
     }

@@ -24,7 +24,7 @@ mod relocate;
 
 use rayon::prelude::*;
 
-use crate::admit::{AdmitError, Admitted, Admitter, Refusal};
+use crate::admit::{AdmitError, Admitted, Admitter, Rejection};
 use crate::classes::View;
 use crate::error::ErrorKind::LimitExceeded;
 use crate::error::Result;
@@ -76,7 +76,7 @@ impl Rewriter {
                 let bytes = match self.rewrite(class.file, Some(namespace)) {
                     Ok(bytes) => bytes?,
                     Err(error) if error.kind == LimitExceeded => {
-                        return Some(Err(Refusal::Unchecked(error)));
+                        return Some(Err(Rejection::Unchecked(error)));
                     }
                     // It will never run, since the JVM will refuse it too.
                     Err(_) => return None,

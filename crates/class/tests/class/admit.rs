@@ -1,7 +1,7 @@
 //! What admission refuses, and what it must not.
 
 use skep_class::Capability;
-use skep_class::admit::{AdmitError, Denials, Guest, Refusal};
+use skep_class::admit::{AdmitError, Denials, Guest, Rejection};
 
 use super::*;
 
@@ -10,7 +10,7 @@ fn verdict(
     guest: Guest,
     deny: &[&str],
     allow: &[&str],
-) -> Result<(), Refusal> {
+) -> Result<(), Rejection> {
     match admitter.admit(guest, &Denials::new(deny, allow).unwrap()) {
         Ok(_) => Ok(()),
         Err(AdmitError::Refused(refusal)) => Err(refusal),
@@ -97,7 +97,7 @@ fn each_denial_refuses_its_own_and_only_in_untrusted_code() {
         let classes = all.only(&format!("C{number}"));
         let guest = Guest::new(None).with(classes.code());
         let refusal = verdict(&admitter, guest.clone(), &[denial], &[]);
-        assert!(matches!(refusal, Err(Refusal::Denied { .. })), "{denial} admits {members}");
+        assert!(matches!(refusal, Err(Rejection::Denied { .. })), "{denial} admits {members}");
         assert_eq!(
             verdict(&admitter, guest, &["java.awt.*"], &["class-loaders"]),
             Ok(()),

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use skep_class::Place;
+use skep_class::CodeLocation;
 use skep_class::check::{Category, Finding, Report, Severity, Start, Use, Verdict};
 
 /// How many classes with a `main` method the heading names.
@@ -74,7 +74,7 @@ fn capability(out: &mut dyn Write, used: &Use) -> io::Result<()> {
 fn path<'p>(
     out: &mut dyn Write,
     indent: &str,
-    places: impl Iterator<Item = &'p Place>,
+    places: impl Iterator<Item = &'p CodeLocation>,
 ) -> io::Result<()> {
     let mut steps = places.enumerate();
     steps.try_for_each(|(step, place)| {

@@ -8,7 +8,7 @@ use super::{Edge, Expr, OTHER_EVENT, Op, Role, Scope};
 use crate::limits::Allowance;
 use crate::read::{Action, History, State, Transition, Trigger, is_computed};
 use crate::report::{Finding, Rule};
-use crate::{Kind, Place, Result};
+use crate::{Kind, SourceLine, Result};
 
 pub(super) struct Builder<'a> {
     pub layout: &'a Layout<'a>,
@@ -306,7 +306,7 @@ impl<'a> Source<'a> {
     }
 }
 
-pub(super) fn edge(from: usize, to: usize, role: Role, ops: Vec<Op>, place: &Place) -> Edge {
+pub(super) fn edge(from: usize, to: usize, role: Role, ops: Vec<Op>, place: &SourceLine) -> Edge {
     Edge { from, to, event: None, role, ops, place: place.clone(), binding: None }
 }
 

@@ -22,7 +22,7 @@ pub use scope::{Scope, Variable};
 
 use crate::http::{Binding, RequestPattern, Site};
 use crate::report::Finding;
-use crate::{Kind, Place, Specs};
+use crate::{Kind, SourceLine, Specs};
 pub use values::Values;
 
 /// The event of a wildcard transition taken for an event that its state does not name.
@@ -57,7 +57,7 @@ pub struct State {
     pub name: String,
     pub id: String,
     pub kind: Kind,
-    pub place: Place,
+    pub place: SourceLine,
     pub pages: Arc<[RequestPattern]>,
 }
 
@@ -76,7 +76,7 @@ pub struct Edge {
     pub role: Role,
     /// Run in order.
     pub ops: Vec<Op>,
-    pub place: Place,
+    pub place: SourceLine,
     pub binding: Option<Arc<Binding>>,
 }
 

@@ -7,7 +7,7 @@ use super::scope::{Scope, Variable};
 use super::{Expr, Op};
 use crate::limits::VARIABLES;
 use crate::read::{Action, Flow};
-use crate::{Error, Place, Result};
+use crate::{Error, SourceLine, Result};
 
 /// The variables of a model, as they are allocated.
 #[derive(Default)]
@@ -116,7 +116,7 @@ impl Names {
     }
 
     /// An expression of skep's own, in which a free part can only be a mistake.
-    pub fn exact_test(&self, text: &str, place: &Place) -> Result<Test> {
+    pub fn exact_test(&self, text: &str, place: &SourceLine) -> Result<Test> {
         let test = self.test(text);
         if test.exact {
             return Ok(test);

@@ -13,7 +13,7 @@ pub use registry::Registry;
 pub(crate) use resolver::{Family, Resolver};
 
 use crate::http::{Binding, RequestPattern, Site};
-use crate::{Back, Place, Specs};
+use crate::{Back, SourceLine, Specs};
 
 /// The five kinds of state. Only a view waits for the client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,12 +30,12 @@ pub enum Kind {
 #[derive(Clone, Debug)]
 pub(crate) struct Flow {
     pub id: String,
-    pub place: Place,
+    pub place: SourceLine,
     /// Written in the 1.0 dialect.
     pub legacy: bool,
     pub is_abstract: bool,
     pub parents: Vec<String>,
-    pub start: Option<(String, Place)>,
+    pub start: Option<(String, SourceLine)>,
     pub states: Vec<State>,
     pub globals: Vec<Transition>,
     /// Variables and inputs, which are filled before the start actions run.
@@ -53,7 +53,7 @@ pub(crate) struct Flow {
 pub(crate) struct State {
     pub id: String,
     pub kind: Kind,
-    pub place: Place,
+    pub place: SourceLine,
     pub parent: Option<String>,
     pub subflow: Option<String>,
     /// A view with a model, whose validation can keep the client where it is.
@@ -72,7 +72,7 @@ pub(crate) struct State {
 pub(crate) struct Transition {
     pub on: Trigger,
     pub to: Option<String>,
-    pub place: Place,
+    pub place: SourceLine,
     pub actions: Vec<Action>,
     pub history: Option<History>,
     pub binds: Option<bool>,
@@ -104,14 +104,14 @@ pub(crate) enum Action {
     /// Application code. Its result is an event, which a name qualifies.
     Evaluate { expression: String, result: Option<String>, named: bool },
     /// `<skep:set>`.
-    Property { name: String, value: String, condition: Option<String>, place: Place },
+    Property { name: String, value: String, condition: Option<String>, place: SourceLine },
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Property {
     pub name: String,
     pub initial: bool,
-    pub place: Place,
+    pub place: SourceLine,
 }
 
 /// Whether Spring computes this attribute at run time.

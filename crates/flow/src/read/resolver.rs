@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Flow, Registry, State, inherit, is_computed};
 use crate::limits::{Allowance, INHERITANCE_DEPTH};
 use crate::report::{Finding, Rule};
-use crate::{Error, Limits, Place, Result};
+use crate::{Error, Limits, SourceLine, Result};
 
 /// A flow and all that it calls, with inheritance applied. The first is the root.
 pub(crate) struct Family {
@@ -89,7 +89,7 @@ impl Resolver {
         Ok(Some(family))
     }
 
-    fn find(&mut self, id: &str, from: usize, place: &Place, rule: Rule) -> Result<Option<usize>> {
+    fn find(&mut self, id: &str, from: usize, place: &SourceLine, rule: Rule) -> Result<Option<usize>> {
         self.allowance.spend(1 + id.len() / 32 + self.registry.entries.len() / 256)?;
         let found = self.registry.find(id, from)?;
         match found {
@@ -198,7 +198,7 @@ impl Resolver {
         Ok(true)
     }
 
-    fn report_cycle(&mut self, place: &Place, ids: Vec<String>) {
+    fn report_cycle(&mut self, place: &SourceLine, ids: Vec<String>) {
         let message = format!("inheritance goes round in a cycle: {}", ids.join(" -> "));
         self.findings.push(Finding::new(Rule::InheritanceCycle, place, message));
     }
@@ -211,6 +211,6 @@ fn state_table(flow: Flow) -> FxHashMap<String, State> {
     flow.states.into_iter().map(|state| (state.id.clone(), state)).collect()
 }
 
-fn too_deep(place: &Place) -> Error {
+fn too_deep(place: &SourceLine) -> Error {
     place.error(format!("inheritance is more than {INHERITANCE_DEPTH} deep"))
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::xml::{self, Element};
 use super::{Action, Flow, History, Kind, State, Transition, Trigger, extension, is_computed};
 use crate::http::Binding;
-use crate::{Place, Result};
+use crate::{SourceLine, Result};
 
 /// Elements that have no bearing on the order of states.
 const IGNORED: &[&str] = &[
@@ -24,7 +24,7 @@ const IGNORED: &[&str] = &[
 ];
 
 pub fn parse(id: &str, file: &Arc<str>, text: &str) -> Result<Flow> {
-    let mut flow = empty(id.to_owned(), Place { file: file.clone(), line: 1 });
+    let mut flow = empty(id.to_owned(), SourceLine { file: file.clone(), line: 1 });
     // A file of another kind is named as such, rather than by its first strange child.
     let mut problem = Ok(());
     let root = xml::parse(file, text, |child| {
@@ -40,7 +40,7 @@ pub fn parse(id: &str, file: &Arc<str>, text: &str) -> Result<Flow> {
     finish(flow, &root)
 }
 
-fn empty(id: String, place: Place) -> Flow {
+fn empty(id: String, place: SourceLine) -> Flow {
     Flow {
         id,
         place,

@@ -8,7 +8,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::ResolveResult;
 
 use crate::limits::{NAME_BYTES, XML_ATTRIBUTES, XML_DEPTH};
-use crate::{NAMESPACE, Place, Result};
+use crate::{NAMESPACE, SourceLine, Result};
 
 const SPRING: &[u8] = b"http://www.springframework.org/schema/webflow";
 
@@ -18,7 +18,7 @@ pub struct Element {
     pub name: String,
     pub attributes: Vec<(String, String)>,
     pub children: Vec<Element>,
-    pub place: Place,
+    pub place: SourceLine,
 }
 
 /// Parses a document, and gives each child of the root to `child` as it closes, so that the
@@ -115,7 +115,7 @@ impl Element {
     }
 }
 
-fn element(reader: &NsReader<&[u8]>, tag: &BytesStart, place: Place) -> Result<Element> {
+fn element(reader: &NsReader<&[u8]>, tag: &BytesStart, place: SourceLine) -> Result<Element> {
     let malformed = |error: &dyn std::error::Error| place.error(format!("malformed XML: {error}"));
     let (namespace, local) = reader.resolve_element(tag.name());
     let name = qualify(namespace, local.as_ref(), &place)?.unwrap_or_default();
@@ -137,7 +137,7 @@ fn element(reader: &NsReader<&[u8]>, tag: &BytesStart, place: Place) -> Result<E
     Ok(Element { name, attributes, children: Vec::new(), place })
 }
 
-fn qualify(namespace: ResolveResult, local: &[u8], place: &Place) -> Result<Option<String>> {
+fn qualify(namespace: ResolveResult, local: &[u8], place: &SourceLine) -> Result<Option<String>> {
     let local = String::from_utf8_lossy(local);
     match namespace {
         ResolveResult::Unbound => Ok(Some(local.into_owned())),
@@ -165,7 +165,7 @@ struct Lines<'a> {
 }
 
 impl Lines<'_> {
-    fn at(&mut self, offset: u64) -> Place {
+    fn at(&mut self, offset: u64) -> SourceLine {
         let offset = (offset as usize).clamp(self.offset, self.text.len());
         let ends_line = |&at: &usize| match self.text[at] {
             b'\r' => self.text.get(at + 1) != Some(&b'\n'),
@@ -173,6 +173,6 @@ impl Lines<'_> {
         };
         self.line += (self.offset..offset).filter(ends_line).count() as u32;
         self.offset = offset;
-        Place { file: self.file.clone(), line: self.line }
+        SourceLine { file: self.file.clone(), line: self.line }
     }
 }

@@ -6,14 +6,14 @@ use std::io::{self, Write};
 use std::time::Instant;
 
 use crate::bucket::Bucket;
-use crate::status::Refusal;
+use crate::status::RefusalCount;
 use crate::text::printable;
 use crate::{Name, limits};
 
 pub struct Log {
     say: fn(&str),
     /// The latest first.
-    refusals: RefCell<VecDeque<Refusal>>,
+    refusals: RefCell<VecDeque<RefusalCount>>,
     refusal_lines: RefCell<Bucket>,
 }
 
@@ -45,11 +45,11 @@ impl Log {
             self.say(format!("refused {subject}: {reason}"));
         }
         let count = known.and_then(|at| refusals.remove(at)).map_or(0, |known| known.count);
-        refusals.push_front(Refusal { subject: subject.into(), reason, count: count + 1 });
+        refusals.push_front(RefusalCount { subject: subject.into(), reason, count: count + 1 });
         refusals.truncate(limits::REFUSALS);
     }
 
-    pub fn refusals(&self) -> Vec<Refusal> {
+    pub fn refusals(&self) -> Vec<RefusalCount> {
         self.refusals.borrow().iter().cloned().collect()
     }
 

@@ -1,12 +1,12 @@
-use skep_policy::net::Standing::{Denied, Granted, NotGranted};
-use skep_policy::net::{Listen, NetGrant, Reach, Standing};
+use skep_policy::net::NetDecision::{Denied, Granted, NotGranted};
+use skep_policy::net::{Listen, NetGrant, Reach, NetDecision};
 
 fn reach(grants: &[&str], deny: &[&str]) -> Reach {
     let parse = |entries: &[&str]| entries.iter().map(|entry| entry.parse().unwrap()).collect();
     Reach { grants: parse(grants), deny: parse(deny) }
 }
 
-fn connect(reach: &Reach, name: Option<&str>, peer: &str) -> Standing {
+fn connect(reach: &Reach, name: Option<&str>, peer: &str) -> NetDecision {
     reach.connect(name, peer.parse().unwrap())
 }
 

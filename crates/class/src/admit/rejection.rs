@@ -5,11 +5,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::capability::Capability;
-use crate::error::{Error, Place};
+use crate::error::{Error, CodeLocation};
 
 /// Its text is safe for a terminal, and may span lines.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Refusal {
+pub enum Rejection {
     /// A jar is truncated, a bomb, or holds a path that leads out of it.
     UnsafeArchive {
         name: String,
@@ -28,36 +28,36 @@ pub enum Refusal {
         /// The class or member that the code uses.
         target: String,
         /// The calls from `main`, or else just the place of the use.
-        path: Vec<Place>,
+        path: Vec<CodeLocation>,
     },
     /// A class of a guest that is verified whole does not load or verify.
     Unverified(Error),
 }
 
-impl Refusal {
+impl Rejection {
     pub(super) fn archive(name: &str, problem: impl fmt::Display) -> Self {
-        Refusal::UnsafeArchive {
+        Rejection::UnsafeArchive {
             name: crate::text::plain(name.as_bytes()),
             problem: problem.to_string(),
         }
     }
 }
 
-impl std::error::Error for Refusal {}
+impl std::error::Error for Rejection {}
 
-impl fmt::Display for Refusal {
+impl fmt::Display for Rejection {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Refusal::UnsafeArchive { name, problem } => write!(out, "{name}: {problem}"),
-            Refusal::NoMainClass(name) => {
+            Rejection::UnsafeArchive { name, problem } => write!(out, "{name}: {problem}"),
+            Rejection::NoMainClass(name) => {
                 write!(out, "the main class {name} is not on the class path")
             }
-            Refusal::MainClass(error) => write!(out, "the main class cannot load: {error}"),
-            Refusal::Unverified(error) => write!(out, "a class cannot load: {error}"),
-            Refusal::Unchecked(error) => {
+            Rejection::MainClass(error) => write!(out, "the main class cannot load: {error}"),
+            Rejection::Unverified(error) => write!(out, "a class cannot load: {error}"),
+            Rejection::Unchecked(error) => {
                 write!(out, "the policy cannot be applied to a class: {error}")
             }
-            Refusal::Denied { denial, implied, target, path } => {
+            Rejection::Denied { denial, implied, target, path } => {
                 write!(out, "{denial} is denied, and the code uses {target}")?;
                 for (step, place) in path.iter().enumerate() {
                     write!(out, "\n{} {place}", if step == 0 { "from" } else { "  ->" })?;
