@@ -1,4 +1,8 @@
 //! The application's server, reached over kept-alive HTTP/1.1 connections.
+//!
+//! With hyper-util's client in place of this pool, a passed request cost the guard 26.0 µs of CPU
+//! instead of 23.8 (`wrk` with 64 connections, medians of three rounds, on a busy machine). The
+//! guard has no such margin over its target of 80% of nginx's rate.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
