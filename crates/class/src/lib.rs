@@ -26,7 +26,7 @@ mod verify;
 pub use archive::{ArchiveError, Entry, Jar, JarWriter, Manifest};
 pub use capability::Capability;
 pub use classes::{InputError, expand_wildcard, is_bundled_jar};
-pub use error::{Details, Error, ErrorKind, CodeLocation};
+pub use error::{CodeLocation, Details, Error, ErrorKind};
 pub use outline::{Main, Outline};
 pub use pattern::{Pattern, PatternError};
 pub use platform::Platform;

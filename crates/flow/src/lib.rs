@@ -33,7 +33,7 @@ pub mod report;
 mod sarif;
 mod smv;
 
-pub use error::{Error, SourceLine, Printable, Result, markup};
+pub use error::{Error, Printable, Result, SourceLine, markup};
 pub use limits::Limits;
 pub use options::{Back, Options, Specs};
 pub use project::Project;

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::formula::Logic;
-use crate::{SourceLine, Printable};
+use crate::{Printable, SourceLine};
 
 #[derive(Debug, Serialize)]
 pub struct Report {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use skep_broker::{Act, Attempt, Decide, Peer};
 use skep_logic::{Source, Value};
-use skep_policy::net::{ALL_PORTS, Host, NetGrant, NetDecision, host_name};
+use skep_policy::net::{ALL_PORTS, Host, NetDecision, NetGrant, host_name};
 
 use crate::explain::Intent;
 use crate::lock::lock;

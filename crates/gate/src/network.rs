@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use skep_policy::Policy;
-use skep_policy::net::{Listen, Reach, NetDecision};
+use skep_policy::net::{Listen, NetDecision, Reach};
 
 use crate::lock::lock;
 

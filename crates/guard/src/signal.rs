@@ -22,10 +22,13 @@ const OVERRIDES: [&str; 5] = [
 /// Servers silently drop the fields of a form that come after about this many.
 const MOST_FIELDS: usize = 1000;
 
-const UNCLEAR: RefusedRequest = RefusedRequest::ambiguous("a parameter is repeated, or oddly written");
+const UNCLEAR: RefusedRequest =
+    RefusedRequest::ambiguous("a parameter is repeated, or oddly written");
 const OVERRIDDEN: RefusedRequest = RefusedRequest::ambiguous("it overrides its own method or path");
-const UNREADABLE: RefusedRequest =
-    RefusedRequest { status: StatusCode::UNSUPPORTED_MEDIA_TYPE, reason: "its body is not a plain form" };
+const UNREADABLE: RefusedRequest = RefusedRequest {
+    status: StatusCode::UNSUPPORTED_MEDIA_TYPE,
+    reason: "its body is not a plain form",
+};
 
 pub struct Signal<'a> {
     pub route: &'a Route,
@@ -36,13 +39,21 @@ pub struct Signal<'a> {
 }
 
 impl<'a> Signal<'a> {
-    pub fn new(route: &'a Route, method: Method, query: Option<&str>) -> Result<Self, RefusedRequest> {
+    pub fn new(
+        route: &'a Route,
+        method: Method,
+        query: Option<&str>,
+    ) -> Result<Self, RefusedRequest> {
         let mut signal = Self { route, method, execution: None, params: Vec::new() };
         signal.read_form(query.unwrap_or_default().as_bytes())?;
         Ok(signal)
     }
 
-    pub async fn read_body(&mut self, headers: &HeaderMap, body: &Bytes) -> Result<(), RefusedRequest> {
+    pub async fn read_body(
+        &mut self,
+        headers: &HeaderMap,
+        body: &Bytes,
+    ) -> Result<(), RefusedRequest> {
         let mut kinds = headers.get_all(header::CONTENT_TYPE).iter();
         let kind = kinds.next().map_or(Ok(""), |kind| kind.to_str()).map_err(|_| UNREADABLE)?;
         let lower = kind.to_ascii_lowercase();
@@ -51,7 +62,10 @@ impl<'a> Signal<'a> {
             lower.split("charset").skip(1).map(|rest| rest.trim_start_matches([' ', '=', '"']));
         let extends_ascii = ["utf-8", "utf8", "us-ascii", "iso-8859-", "windows-125"];
         if charset.into_iter().any(|name| !extends_ascii.iter().any(|it| name.starts_with(it))) {
-            return Err(RefusedRequest { reason: "its charset could hide a parameter", ..UNREADABLE });
+            return Err(RefusedRequest {
+                reason: "its charset could hide a parameter",
+                ..UNREADABLE
+            });
         }
         if kinds.next().is_some() || headers.contains_key(header::CONTENT_ENCODING) {
             return Err(UNREADABLE);

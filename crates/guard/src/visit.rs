@@ -286,7 +286,9 @@ impl<'a> Visit<'a> {
             return Err(RefusedRequest::forbidden("its session was renewed while it waited"));
         }
         if head.headers.contains_key(header::UPGRADE) {
-            return Err(RefusedRequest::forbidden("only a path in <skep:pass> can change protocols"));
+            return Err(RefusedRequest::forbidden(
+                "only a path in <skep:pass> can change protocols",
+            ));
         }
         match self.guard.rules.plan(at, signal)? {
             Plan::Move { .. } if signal::is_speculative(&head.headers) => {

@@ -14,7 +14,7 @@ use skep_text::units::show_size;
 
 use crate::code;
 use crate::code::tree::{self, Item};
-use crate::{Error, Limit, Remedy, Jdk, Job, Options, Runner, Target, gated};
+use crate::{Error, Jdk, Job, Limit, Options, Remedy, Runner, Target, gated};
 
 /// What was put in the work directory: each file's length and time of change, and what it copies.
 #[derive(Default)]

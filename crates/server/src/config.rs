@@ -37,8 +37,8 @@ pub struct Nats {
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let text = decode::read(path, limits::CONFIG_BYTES)
-            .map_err(|error| Error(error.in_file(path)))?;
+        let text =
+            decode::read(path, limits::CONFIG_BYTES).map_err(|error| Error(error.in_file(path)))?;
         // TOML keeps a carriage return in a string of several lines, and a shell would too.
         let text = text.replace("\r\n", "\n");
         let mut config: Self = toml::from_str(&text).map_err(|error| {

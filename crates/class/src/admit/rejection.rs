@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::capability::Capability;
-use crate::error::{Error, CodeLocation};
+use crate::error::{CodeLocation, Error};
 
 /// Its text is safe for a terminal, and may span lines.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

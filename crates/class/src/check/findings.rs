@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::report::{Category, Finding, Severity};
 use crate::error::ErrorKind::*;
-use crate::error::{Error, CodeLocation};
+use crate::error::{CodeLocation, Error};
 use crate::link::{Linker, Nearness, Node, Paths, Site};
 use crate::namespace::{ClassId, Layer};
 use crate::text;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::capability::Capability;
-use crate::error::{Error, ErrorKind, CodeLocation};
+use crate::error::{CodeLocation, Error, ErrorKind};
 use crate::link::Start;
 
 /// A class's name, as its path gives it, and what the JVM would throw on linking it.

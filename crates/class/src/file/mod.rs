@@ -17,7 +17,7 @@ pub mod reader;
 
 use std::ops::Range;
 
-use crate::error::{Error, CodeLocation};
+use crate::error::{CodeLocation, Error};
 use crate::text;
 pub use members::{Key, Member, Members};
 use pool::{Pool, Slot};

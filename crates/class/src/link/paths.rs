@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::graph::{Edge, Graph, Node};
 use super::{Linker, Site};
-use crate::error::{Error, CodeLocation};
+use crate::error::{CodeLocation, Error};
 use crate::namespace::{Class, ClassId, Namespace};
 
 /// How near something is to an entry point. The nearer sorts first.

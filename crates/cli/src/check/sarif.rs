@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use skep_class::check::{Category, Finding, Report, Severity, Use};
-use skep_class::{InputError, CodeLocation};
+use skep_class::{CodeLocation, InputError};
 use skep_text::sarif::{self, Location, Log, Rule};
 
 use super::sources::Sources;
@@ -70,7 +70,13 @@ impl Writer<'_> {
     }
 
     /// The last place of `path` is in `file`, a class file or an entry of a jar.
-    fn note(&mut self, rule: Rule, message: String, file: &str, path: &[&CodeLocation]) -> sarif::Finding {
+    fn note(
+        &mut self,
+        rule: Rule,
+        message: String,
+        file: &str,
+        path: &[&CodeLocation],
+    ) -> sarif::Finding {
         let mut steps: Vec<_> = path.iter().map(|place| self.location(place)).collect();
         let mut location = steps.last().cloned().unwrap_or_default();
         let holder = Location { file: Some(file.into()), ..Location::default() };

@@ -8,7 +8,7 @@ use super::{Edge, Expr, OTHER_EVENT, Op, Role, Scope};
 use crate::limits::Allowance;
 use crate::read::{Action, History, State, Transition, Trigger, is_computed};
 use crate::report::{Finding, Rule};
-use crate::{Kind, SourceLine, Result};
+use crate::{Kind, Result, SourceLine};
 
 pub(super) struct Builder<'a> {
     pub layout: &'a Layout<'a>,

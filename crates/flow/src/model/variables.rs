@@ -7,7 +7,7 @@ use super::scope::{Scope, Variable};
 use super::{Expr, Op};
 use crate::limits::VARIABLES;
 use crate::read::{Action, Flow};
-use crate::{Error, SourceLine, Result};
+use crate::{Error, Result, SourceLine};
 
 /// The variables of a model, as they are allocated.
 #[derive(Default)]

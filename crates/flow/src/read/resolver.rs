@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Flow, Registry, State, inherit, is_computed};
 use crate::limits::{Allowance, INHERITANCE_DEPTH};
 use crate::report::{Finding, Rule};
-use crate::{Error, Limits, SourceLine, Result};
+use crate::{Error, Limits, Result, SourceLine};
 
 /// A flow and all that it calls, with inheritance applied. The first is the root.
 pub(crate) struct Family {
@@ -89,7 +89,13 @@ impl Resolver {
         Ok(Some(family))
     }
 
-    fn find(&mut self, id: &str, from: usize, place: &SourceLine, rule: Rule) -> Result<Option<usize>> {
+    fn find(
+        &mut self,
+        id: &str,
+        from: usize,
+        place: &SourceLine,
+        rule: Rule,
+    ) -> Result<Option<usize>> {
         self.allowance.spend(1 + id.len() / 32 + self.registry.entries.len() / 256)?;
         let found = self.registry.find(id, from)?;
         match found {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::xml::{self, Element};
 use super::{Action, Flow, History, Kind, State, Transition, Trigger, extension, is_computed};
 use crate::http::Binding;
-use crate::{SourceLine, Result};
+use crate::{Result, SourceLine};
 
 /// Elements that have no bearing on the order of states.
 const IGNORED: &[&str] = &[

@@ -8,7 +8,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::ResolveResult;
 
 use crate::limits::{NAME_BYTES, XML_ATTRIBUTES, XML_DEPTH};
-use crate::{NAMESPACE, SourceLine, Result};
+use crate::{NAMESPACE, Result, SourceLine};
 
 const SPRING: &[u8] = b"http://www.springframework.org/schema/webflow";
 

@@ -1,5 +1,5 @@
 use skep_policy::net::NetDecision::{Denied, Granted, NotGranted};
-use skep_policy::net::{Listen, NetGrant, Reach, NetDecision};
+use skep_policy::net::{Listen, NetDecision, NetGrant, Reach};
 
 fn reach(grants: &[&str], deny: &[&str]) -> Reach {
     let parse = |entries: &[&str]| entries.iter().map(|entry| entry.parse().unwrap()).collect();
