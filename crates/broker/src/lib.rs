@@ -38,5 +38,5 @@ pub use context::GatePolicy;
 pub use decide::{Act, Attempt, Decide, NOT_A_FILE, Need, Obstacle, Peer};
 #[cfg(any(feature = "fuzzing", clippy))]
 pub use net::dns::fuzz as fuzz_dns;
-pub use notify::wave_through;
+pub use notify::allow_until_ready;
 pub use trap::trap;

@@ -126,7 +126,7 @@ impl From<Result<(), Errno>> for Reply {
 
 /// Lets every call continue until `until` has input. It is for a cell that still runs only skep's
 /// own code, whose walls are up all the same.
-pub fn wave_through(
+pub fn allow_until_ready(
     listener: &OwnedFd,
     until: impl AsFd,
     patience: Duration,

@@ -19,5 +19,5 @@ pub struct Findings {
     pub timeline_omitted: u64,
     /// Why the trace could not be written, which ended the job.
     pub trace_error: Option<io::Error>,
-    pub lesson: Option<Observed>,
+    pub observed: Option<Observed>,
 }

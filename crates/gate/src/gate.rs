@@ -38,7 +38,7 @@ pub struct Options {
     pub timeline: usize,
     /// Is told of each denial once, soon after it happens, on any thread.
     pub on_denial: Option<OnDenial>,
-    /// Allow the whole network, and record what is used for [`Findings::lesson`].
+    /// Allow the whole network, and record what is used for [`Findings::observed`].
     pub learn: bool,
 }
 
@@ -135,7 +135,7 @@ impl Gate {
         }
         (findings.denials, findings.denials_omitted) = self.explainer.finish(code != 0);
         findings.traffic = self.network.traffic();
-        findings.lesson =
+        findings.observed =
             self.observed.as_ref().map(|observed| std::mem::take(&mut *lock(observed)));
         findings
     }

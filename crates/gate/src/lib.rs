@@ -24,7 +24,7 @@ pub use explain::{Audience, Denial, Grant, OnDenial, Remedy};
 pub use findings::Findings;
 pub use gate::{Gate, JobContext, Options};
 pub use judge::{Effect, Judge, Moment, Objection, SubmitError};
-pub use learn::{Observed, Observed as Lesson};
+pub use learn::Observed;
 pub use network::Traffic;
 pub use rules::RuleSummary;
 pub use skep_logic::{Source, Value};

@@ -30,7 +30,7 @@ pub struct Template {
     /// Whether it serves many cells. If so it is in a view like theirs, and may warm up.
     pub is_warm: bool,
     /// Whether it has mounts of its own, and its forks a pid namespace in which to keep their ids.
-    pub has_namespaces: bool,
+    pub has_own_view: bool,
     /// Compiled while it may allocate. A cold template ends after its one fork, and has none.
     filter: Option<Filter>,
 }
@@ -52,10 +52,10 @@ impl Template {
         let Ok(((tenant, setup), _)) = keeper.receive::<(Vec<u8>, TemplateSetup)>() else {
             sys::exit(125)
         };
-        let (is_warm, has_namespaces) =
+        let (is_warm, has_own_view) =
             (!matches!(setup, TemplateSetup::Cold), matches!(setup, TemplateSetup::View(_)));
         let filter = is_warm.then(|| Filter::new(Role::Template));
-        let template = Self { keeper, tenant, is_warm, has_namespaces, filter };
+        let template = Self { keeper, tenant, is_warm, has_own_view, filter };
         // Reading this variable allocates, so it is done before any fork needs it.
         let _ = crate::walls::taken_down();
         let entered = match setup {

@@ -79,7 +79,7 @@ fn cold(template: &Template, spec: Spec) -> io::Result<()> {
 /// Returns in a fork, whose main thread is then waiting for its job.
 fn warm(template: &Template, spec: Spec, libs: Vec<PathBuf>) -> Result<(), Error> {
     let (warmed, is_warm) = mpsc::channel();
-    let (keeps_ids, kind) = (template.has_namespaces, spec.warm_up);
+    let (keeps_ids, kind) = (template.has_own_view, spec.warm_up);
     let start = move |spec: &Spec| {
         let first_directory = std::env::current_dir()?;
         let prepared = boot_template(spec, &libs, keeps_ids);

@@ -40,7 +40,7 @@ impl Runner {
             &Gate::new(&free.options.policy, gate::Options { learn: true, ..options }),
         );
 
-        let policy = finished.lesson.map(|observed| {
+        let policy = finished.observed.map(|observed| {
             let start =
                 job.options.launch_directory.as_deref().and_then(|start| start.canonicalize().ok());
             let Grants { read, write, exec, native, env: _, list, net, listen } =

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use skep_channel::End;
-use skep_gate::{Denial, Gate, Lesson, Moment};
+use skep_gate::{Denial, Gate, Moment, Observed};
 use skep_jail::files::Folder;
 use skep_jail::view::{CODE, INPUT_FILE, WORK};
 use skep_jail::{Grant, Note, Plan, Rights, program};
@@ -33,7 +33,7 @@ pub struct Finished {
     pub timeline: Vec<Moment>,
     /// What the compiler said, if the target was a project that has one.
     pub compilation: Option<Compilation>,
-    pub(crate) lesson: Option<Lesson>,
+    pub(crate) observed: Option<Observed>,
     pub(crate) rewindable: Option<Rewindable>,
 }
 
@@ -58,7 +58,7 @@ impl From<Report> for Finished {
             work: None,
             timeline: Vec::new(),
             compilation: None,
-            lesson: None,
+            observed: None,
         }
     }
 }
@@ -499,7 +499,7 @@ impl<'r> Run<'r, '_> {
             rewindable,
             timeline: findings.timeline,
             compilation: None,
-            lesson: findings.lesson,
+            observed: findings.observed,
         })
     }
 }

@@ -227,13 +227,18 @@ fn a_checker_that_was_denied_something_gives_no_verdict() {
     };
     check(r#"diff -i - "$2" && exit 42; exit 43"#, "").is(0, "1=passed");
     check("exec python3 -c 'import json, re; exit(42)'", "").is(0, "1=passed");
-    let words = "/etc/shells";
-    for (found, otherwise, verdict) in [(42, 43, "1=passed"), (43, 42, "1=failed")] {
-        let script = format!("grep -q . {words} && exit {found}; exit {otherwise}");
-        let denied = check(&script, "");
-        denied.is(2, "1=error").says(&format!("the validator was denied: read {words}"));
-        assert!(denied.submission(0)["score"].is_null());
-        check(&script, &format!("--read {words} ")).is(found - 42, verdict);
+    check("exec perl -e 'use strict; use List::Util; exit 42'", "").is(0, "1=passed");
+    check("exec node -e 'process.exit(42)'", "").is(0, "1=passed");
+    // Compilers look for the second of these by themselves, and the third is in the host's /tmp.
+    place.write("words", "a");
+    for words in ["/etc/shells", "/etc/debian_version", &place.at("words")] {
+        for (found, otherwise, verdict) in [(42, 43, "1=passed"), (43, 42, "1=failed")] {
+            let script = format!("grep -q . {words} && exit {found}; exit {otherwise}");
+            let denied = check(&script, "");
+            denied.is(2, "1=error").says(&format!("the validator was denied: read {words}"));
+            assert!(denied.submission(0)["score"].is_null());
+            check(&script, &format!("--read {words} ")).is(found - 42, verdict);
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use skep_run::files::Folder;
+use skep_run::gate::{self, Audience, Gate};
 use skep_run::language::keep_buffers;
 use skep_run::{
     Blame, Control, Denial, Error, Input, Io, Job, Options, Project, Report, Runner, Status, Target,
@@ -102,7 +103,10 @@ impl Helper {
         let mut errors = End(Vec::new());
         let finished = grading.cancel.with_control(|control| {
             let job = Job { control: Some(control.clone()), ..job };
-            Ok(self.runner.run(&job, Io { input, ..Io::new(output, &mut errors) }))
+            // The program is the course's, so every file that the host has and it lacked is told.
+            let options = gate::Options { audience: Audience::Owner, ..Default::default() };
+            let io = Io { input, ..Io::new(output, &mut errors) };
+            Ok(self.runner.run_through(&job, io, &Gate::new(&job.options.policy, options)))
         });
         let (mut report, work) =
             finished.map_or_else(|error| (error.into(), None), |ran| (ran.report, ran.work));

@@ -281,7 +281,7 @@ fn await_preparation(socket: &Socket, guest: &Child, listener: Option<&OwnedFd>)
     let mut liveness = Liveness::of(guest.pid);
     let Some(listener) = listener else { return liveness.await_input(socket) };
     loop {
-        skep_broker::wave_through(listener, socket, STEP)?;
+        skep_broker::allow_until_ready(listener, socket, STEP)?;
         if sys::readable(socket, Some(Duration::ZERO)) {
             return Ok(());
         }
