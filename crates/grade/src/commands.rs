@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use skep_class::Jar;
-use skep_run::{Blame, Error, Io, Job, Options, Runner, Status, Target};
+use skep_run::{Blame, Denial, Error, Finished, Io, Job, Options, Runner, Status, Target};
 
 use crate::cancel::Cancel;
 use crate::files::{Files, has_extension};
@@ -13,6 +13,7 @@ use crate::results::{Outcome, Test, Verdict, Visibility};
 use crate::scheme::Scheme;
 use crate::settings::DEFAULT_OUTPUT;
 use crate::source::project;
+use crate::staff_program;
 
 /// The word of `run` that stands for the submission's sources.
 const SOURCES: &str = "{sources}";
@@ -175,26 +176,28 @@ impl Ready {
             Some((size as u64).next_multiple_of(256 << 20) + (256 << 20));
         job.files = files.into_iter().map(|(path, bytes)| (path.into(), bytes)).collect();
         let (mut output, mut errors) = (Vec::new(), Vec::new());
-        let report = cancel.with_control(|control| {
+        let (Finished { report, .. }, denials) = cancel.with_control(|control| {
             job.control = Some(control.clone());
-            Ok(skep.run(&job, Io { merge: true, ..Io::new(&mut output, &mut errors) }).report)
+            Ok(staff_program::run(
+                skep,
+                &job,
+                Io { merge: true, ..Io::new(&mut output, &mut errors) },
+            ))
         })?;
         let printed = String::from_utf8_lossy(&output[..output.len().min(KEPT_BYTES)]).into_owned();
         let code = report.exit_code.filter(|_| report.status == Status::Exit);
         let is_own_failure = |code| NOT_STARTED.contains(&code) || self.error_codes.contains(&code);
-        let denied = report.denials.iter().find(|denial| denial.action == "exec");
-        let outcome = match (report.status, code, denied) {
+        let outcome = match (report.status, code, denials.first()) {
+            (Status::Ok | Status::Exit, _, Some(Denial { action, target, .. })) => Outcome::error(
+                Blame::Caller,
+                format!(
+                    "the command was denied: {action} {target}\nlist it in the command's `read` or `exec`"
+                ),
+            ),
             (Status::Ok, ..) => Outcome::new(Verdict::Passed, ""),
             (Status::Rejected, ..) => {
                 Outcome::error(Blame::Caller, report.message.clone().unwrap_or_default())
             }
-            (Status::Exit, _, Some(denial)) => Outcome::error(
-                Blame::Caller,
-                format!(
-                    "the command may not start {}\nlist it in the command's `exec`",
-                    denial.target
-                ),
-            ),
             (_, Some(code), _)
                 if is_own_failure(code) || report.main == Some(skep_run::Main::Threw) =>
             {
@@ -211,7 +214,6 @@ impl Ready {
         }
         (test.wall_ms, test.cpu_ms, test.peak_memory_bytes) =
             (report.wall_ms, report.cpu_ms, report.peak_memory_bytes);
-        test.denials = if outcome.verdict().is_failure() { report.denials } else { Vec::new() };
         Ok((outcome, report.warm, code))
     }
 }

@@ -38,6 +38,7 @@ mod results;
 mod scheme;
 mod settings;
 mod source;
+mod staff_program;
 mod unpack;
 
 pub use cancel::Cancel;

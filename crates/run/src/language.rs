@@ -11,7 +11,7 @@ pub const JAVA: &str = "java";
 pub const JUNIT: &str = "junit";
 const KOTLIN: &str = "kotlin";
 /// Where a language's commands are looked for, here and in the cell.
-pub const PATH: &str = "/usr/local/bin:/usr/local/go/bin:/usr/bin:/bin";
+pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/local/go/bin";
 pub(crate) const UNBUFFERED: &str = "UNBUFFERED";
 
 /// In both commands, `$SOURCE` is the file to start from, and `{sources}` stands for the names of

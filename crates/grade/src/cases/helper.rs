@@ -6,10 +6,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use skep_run::files::Folder;
-use skep_run::gate::{self, Audience, Gate};
 use skep_run::language::keep_buffers;
 use skep_run::{
-    Blame, Control, Denial, Error, Input, Io, Job, Options, Project, Report, Runner, Status, Target,
+    Blame, Control, Denial, Error, Finished, Input, Io, Job, Options, Project, Report, Runner,
+    Status, Target,
 };
 
 use super::content::Content;
@@ -18,6 +18,7 @@ use super::program::{self, Constants};
 use crate::course::{Course, Grading};
 use crate::files::{entries, file_name, has_extension};
 use crate::results::Outcome;
+use crate::staff_program;
 
 const DEFAULT_TIME: Duration = Duration::from_secs(60);
 /// Its limit is on CPU time, which load does not change. This bounds one that waits.
@@ -103,21 +104,16 @@ impl Helper {
         let mut errors = End(Vec::new());
         let finished = grading.cancel.with_control(|control| {
             let job = Job { control: Some(control.clone()), ..job };
-            // The program is the course's, so every file that the host has and it lacked is told.
-            let options = gate::Options { audience: Audience::Owner, ..Default::default() };
-            let io = Io { input, ..Io::new(output, &mut errors) };
-            Ok(self.runner.run_through(&job, io, &Gate::new(&job.options.policy, options)))
+            Ok(staff_program::run(&self.runner, &job, Io { input, ..Io::new(output, &mut errors) }))
         });
-        let (mut report, work) =
-            finished.map_or_else(|error| (error.into(), None), |ran| (ran.report, ran.work));
-        let denials = std::mem::take(&mut report.denials).into_iter().filter(matters).collect();
+        let (Finished { report, work, .. }, denials) =
+            finished.unwrap_or_else(|error| (error.into(), Vec::new()));
         HelperRun { report, work, denials, errors: errors.0 }
     }
 }
 
 impl HelperRun {
-    /// Its word counts only if it exited with one of `codes` and was denied nothing: a script goes
-    /// on when a command fails, and then takes the wrong branch.
+    /// Its word counts only if it exited with one of `codes` and was denied nothing.
     pub fn check(&self, who: &str, codes: &[u8]) -> Result<(), Outcome> {
         let report = &self.report;
         let has_exited = matches!(report.status, Status::Ok | Status::Exit);
@@ -212,10 +208,4 @@ fn starts_with_interpreter(path: &Path) -> bool {
     let file = std::fs::File::open(path);
     file.and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok()
         && &start == b"#!"
-}
-
-/// Runtimes look for many files that are not there, and a cell reports those as it does any other.
-fn matters(denial: &Denial) -> bool {
-    let is_lookup = ["read", "exec", "load"].contains(&denial.action.as_str());
-    !(is_lookup && matches!(Path::new(&denial.target).try_exists(), Ok(false)))
 }

@@ -115,6 +115,11 @@ fn a_command_is_a_part_of_the_mark() {
     assert_eq!(grade(&place, WARM, &[], GRADE).says("for any submission").code, 2);
     place.write("tests/grading.toml", "[[command]]\nname = 'script'\nrun = ['sh', '-c', 'wc -l']");
     assert_eq!(grade(&place, WARM, &[], GRADE).says("`exec`").code, 2);
+    let banning = "[[command]]\nname = 'words'\nrun = ['grep', '-qf', '/etc/shells', '{sources}']";
+    place.write("tests/grading.toml", banning);
+    assert_eq!(grade(&place, WARM, &[], GRADE).says("was denied: read /etc/shells").code, 2);
+    place.write("tests/grading.toml", format!("{banning}\nread = ['/etc/shells']"));
+    grade(&place, WARM, &[], GRADE).is(1, "SumTest.adds=passed words=failed");
 }
 
 #[test]
