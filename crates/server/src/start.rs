@@ -39,6 +39,10 @@ pub fn serve(mut machine: Machine, service: Service) -> Result<(), Error> {
         let listener = http::bind(service.listen)?;
         let jobs = Jobs::open(store, tokens.quotas(service.queue), service.queue, service.keep)?;
         let slots = service.nats.is_none().then(|| Slots::new(executor.clone(), slots));
+        // Before any client can ask, so that the first answer of `/health` is true.
+        if let Some(slots) = &slots {
+            slots.take_from(&jobs);
+        }
         let app = http::App::new(jobs.clone(), executor, slots.clone(), tokens, callbacks);
         let server = http::start(listener, app);
         let prepare = async {
@@ -46,7 +50,6 @@ pub fn serve(mut machine: Machine, service: Service) -> Result<(), Error> {
                 nats::dispatch(&jobs, nats::Link::open(url, &config.nats).await?).await?;
             }
             if let Some(slots) = &slots {
-                slots.take_from(&jobs);
                 slots.warm(http::JUDGE0_MEMORY).await?;
             }
             Ok(())

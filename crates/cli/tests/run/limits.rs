@@ -244,18 +244,18 @@ fn only_the_guests_own_threads_count() {
                 thread.start();
             }
         } catch (OutOfMemoryError refused) {
-            System.err.print(count);
+            System.out.print(count);
             if (args.length > 0) throw refused;
         }"#,
     );
     for way in TIERS.into_iter().chain(JDKS) {
         assert_eq!(
-            place.run(way, &["--threads", "5"], &["Main.class"]).is("ok", 0).err,
+            place.run(way, &["--threads", "5"], &["Main.class"]).ok(),
             "5",
             "{way:?}"
         );
     }
-    assert_eq!(place.run(WARM, &[], &["Main.class"]).is("ok", 0).err, "512");
+    assert_eq!(place.run(WARM, &[], &["Main.class"]).ok(), "512");
     place.run(WARM, &["--threads", "1"], &["Main.class", "throw"]).is("exit", 1);
     for way in TIERS {
         let script = "for i in 1 2 3 4 5; do sleep 600 & echo $i; done";

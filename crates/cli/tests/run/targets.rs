@@ -108,7 +108,7 @@ fn javacs_options_apply_and_processors_do_not_run() {
         );
         place
             .run(way, &["--javac-option", "-bogus"], &["Main.java"])
-            .is("compile-error", 126)
+            .is("error", 125)
             .says("-bogus");
     }
 }

@@ -25,12 +25,16 @@ pub struct DiskWatch {
     /// By the coarse clock, which is the one that stamps files.
     started: (i64, u32),
     next_walk: Instant,
+    /// Whether the folders are all the cell's own, and so began empty and are cheap to walk.
+    are_private: bool,
+    must_walk: bool,
 }
 
 impl DiskWatch {
     pub fn new(view: &View, limit: u64) -> Option<Self> {
         let writable = view.granted_folders().filter(|(_, rights)| rights.write);
         let mut folders: Vec<PathBuf> = writable.map(|(path, _)| path.into()).collect();
+        let are_private = folders.is_empty();
         folders
             .extend(view.home.iter().flat_map(|home| Area::ALL.map(|area| home.join(area.name()))));
         let on = |path: &PathBuf| {
@@ -46,6 +50,8 @@ impl DiskWatch {
             lowest,
             started,
             next_walk: Instant::now(),
+            are_private,
+            must_walk: false,
         })
     }
 
@@ -56,6 +62,9 @@ impl DiskWatch {
             *lowest = now.min(*lowest);
             growth += now - *lowest;
         }
+        if std::mem::take(&mut self.must_walk) && self.new_files_exceed(processes) {
+            return true;
+        }
         growth > self.limit
             && (processes.bytes_written() > self.limit || self.new_files_exceed(processes))
     }
@@ -63,6 +72,8 @@ impl DiskWatch {
     /// Makes the next look a full one.
     pub fn look_at_once(&mut self) {
         self.next_walk = Instant::now();
+        // What others delete meanwhile hides the growth of the file system.
+        self.must_walk = self.are_private;
     }
 
     /// Walking takes at most a tenth of the time.
