@@ -131,14 +131,12 @@ fn peak_memory_is_the_same_whatever_a_spare_had_copied() {
             std::thread::sleep(std::time::Duration::from_millis(pause));
             peak_megabytes(&place.job(way, command, &["Main.class", megabytes], b""))
         };
-        let empty = [0, 0, 0, 500, 500].map(|pause| peak("0", pause));
-        assert!(
-            empty
-                .iter()
-                .all(|other| (0.5..10.0).contains(other) && (other - empty[0]).abs() <= 2.5),
-            "{empty:?}"
-        );
-        let added = peak("40", 0) - empty[0];
+        // The kernel may give any one run a huge page or two, and never takes one away.
+        let least =
+            |megabytes, pause| (0..3).map(|_| peak(megabytes, pause)).fold(f64::MAX, f64::min);
+        let (quick, rested) = (least("0", 0), least("0", 500));
+        assert!((0.5..6.0).contains(&quick) && (rested - quick).abs() <= 2.5, "{quick} {rested}");
+        let added = least("40", 0) - quick;
         assert!((37.0..44.0).contains(&added), "{added} {way:?}");
     }
     let cold = peak_megabytes(&place.run(COLD, &[], &["Main.class", "40"]));
@@ -249,11 +247,7 @@ fn only_the_guests_own_threads_count() {
         }"#,
     );
     for way in TIERS.into_iter().chain(JDKS) {
-        assert_eq!(
-            place.run(way, &["--threads", "5"], &["Main.class"]).ok(),
-            "5",
-            "{way:?}"
-        );
+        assert_eq!(place.run(way, &["--threads", "5"], &["Main.class"]).ok(), "5", "{way:?}");
     }
     assert_eq!(place.run(WARM, &[], &["Main.class"]).ok(), "512");
     place.run(WARM, &["--threads", "1"], &["Main.class", "throw"]).is("exit", 1);
