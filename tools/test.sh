@@ -50,7 +50,12 @@ if $is_quick; then
   run --lib --bins -- "$@"
   run_suite quick "$@"
 else
-  run -- "$@"
+  run --lib --bins -- "$@"
+  run --doc
+  # One at a time, so that the templates of each are gone before the next starts its own.
+  for program in $(printf '%s\n' crates/*/tests/*.rs crates/*/tests/*/main.rs | cut -d / -f 4 | sort -u); do
+    run --test "${program%.rs}" -- "$@"
+  done
   cargo build --locked --release -p skep-cli
   SKEP_TEST_RELEASE=$(realpath "${CARGO_TARGET_DIR:-target}/release/skep") run_suite release "$@"
 fi
