@@ -51,6 +51,8 @@ if $is_quick; then
   run_suite quick "$@"
 else
   run --lib --bins -- "$@"
+  # The library's examples start the program.
+  cargo test --locked --workspace --no-run
   run --doc
   # One at a time, so that the templates of each are gone before the next starts its own.
   for program in $(printf '%s\n' crates/*/tests/*.rs crates/*/tests/*/main.rs | cut -d / -f 4 | sort -u); do
