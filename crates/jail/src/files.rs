@@ -36,6 +36,12 @@ pub struct Entry<'a> {
     status: Stat,
 }
 
+/// A folder whose owner had shut themselves out, and can read it until this is dropped.
+pub struct Unlocked {
+    folder: OwnedFd,
+    mode: Mode,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     File,
@@ -161,8 +167,35 @@ impl Entry<'_> {
         Ok(())
     }
 
+    /// As [`Unlocked::new`]. The guest may be running.
+    pub fn unlock_for_now(&self) -> Option<Unlocked> {
+        let is_locked = self.kind() == Kind::Folder && self.status.st_mode & 0o500 != 0o500;
+        is_locked.then(|| Unlocked::new(self.parent, self.name.as_ref())).flatten()
+    }
+
     pub fn details(&self, wanted: fs::StatxFlags) -> io::Result<fs::Statx> {
         Ok(fs::statx(self.parent, self.name, AtFlags::SYMLINK_NOFOLLOW, wanted)?)
+    }
+}
+
+impl Unlocked {
+    /// Gives `None` if `path` is no locked folder of this user's.
+    pub fn new(at: impl AsFd, path: &Path) -> Option<Self> {
+        let folder = open_path(at, path).ok()?;
+        let status = fs::fstat(&folder).ok()?;
+        let (mode, needed) = (Mode::from_raw_mode(status.st_mode), Mode::RUSR | Mode::XUSR);
+        let is_folder = FileType::from_raw_mode(status.st_mode) == FileType::Directory;
+        let is_own = status.st_uid == rustix::process::geteuid().as_raw();
+        let is_locked = is_folder && is_own && !mode.contains(needed);
+        let is_unlocked = is_locked && fs::chmod(path_of(&folder), mode | needed).is_ok();
+        is_unlocked.then(|| Self { folder, mode })
+    }
+}
+
+impl Drop for Unlocked {
+    fn drop(&mut self) {
+        // It fails only if the folder is gone.
+        let _ = fs::chmod(path_of(&self.folder), self.mode);
     }
 }
 

@@ -276,6 +276,21 @@ fn the_private_directories_share_the_disk_limit() {
 }
 
 #[test]
+fn a_locked_or_deep_folder_counts_for_what_it_holds() {
+    let place = Place::new();
+    let deep = "mkdir -p $(printf 'd/%.0s' $(seq 200))";
+    let locked = |size| {
+        format!("mkdir d; for f in 1 2 3; do head -c {size} /dev/zero > d/$f; done; chmod 0 d .")
+    };
+    for way in [CONTAINED[1], CONTAINED[3]] {
+        place.shell(way, &["--disk", "1M"], &locked("1K")).ok();
+        place.shell(way, &["--disk", "1M"], &locked("500K")).says("disk limit");
+        // Others fill the file system too, though not by this much.
+        place.shell(way, &["--disk", "50G"], deep).ok();
+    }
+}
+
+#[test]
 fn the_disk_limit_holds_under_a_write_grant() {
     for way in TIERS {
         let place = Place::new();

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{CWD, Statx, StatxFlags};
 use rustix::time::{ClockId, clock_gettime};
-use skep_jail::files::{Folder, read_small};
+use skep_jail::files::{Folder, Unlocked, read_small};
 use skep_jail::view::mount::BYTES_PER_FILE;
 use skep_jail::view::{Area, View};
 
@@ -62,11 +62,12 @@ impl DiskWatch {
             *lowest = now.min(*lowest);
             growth += now - *lowest;
         }
-        if std::mem::take(&mut self.must_walk) && self.new_files_exceed(processes) {
+        let (has_filled, must_walk) = (growth > self.limit, std::mem::take(&mut self.must_walk));
+        if has_filled && processes.bytes_written() > self.limit {
             return true;
         }
-        growth > self.limit
-            && (processes.bytes_written() > self.limit || self.new_files_exceed(processes))
+        // A tree that cannot be measured takes the blame, if the file system has filled.
+        (has_filled || must_walk) && self.new_files_exceed(processes).unwrap_or(has_filled)
     }
 
     /// Makes the next look a full one.
@@ -76,11 +77,11 @@ impl DiskWatch {
         self.must_walk = self.are_private;
     }
 
-    /// Walking takes at most a tenth of the time.
-    fn new_files_exceed(&mut self, processes: &Processes) -> bool {
+    /// Gives `None` if they could not all be measured. Walking takes at most a tenth of the time.
+    fn new_files_exceed(&mut self, processes: &Processes) -> Option<bool> {
         let began = Instant::now();
         if began < self.next_walk {
-            return false;
+            return Some(false);
         }
         // A file system in memory adds nothing to the bytes written, so only this finds these.
         let removed = processes.removed_files().into_iter().filter_map(|file| {
@@ -88,6 +89,10 @@ impl DiskWatch {
             Some(((device, file.stx_ino), self.size_if_new(&file)?))
         });
         let mut total: u64 = BTreeMap::from_iter(removed).values().sum();
+        // A guest may take its own rights from a folder, and under an ordinary user they are ours too.
+        let mut unlocked: Vec<_> =
+            self.folders.iter().filter_map(|path| Unlocked::new(CWD, path)).collect();
+        let mut is_whole = true;
         for folder in self.folders.iter().filter_map(|path| Folder::open(path).ok()) {
             let walked = folder.walk(|entry| {
                 let Ok(details) = entry.details(StatxFlags::BASIC_STATS | StatxFlags::BTIME) else {
@@ -95,14 +100,14 @@ impl DiskWatch {
                 };
                 let size = self.size_if_new(&details);
                 total += size.unwrap_or(0);
+                unlocked.extend(size.and_then(|_| entry.unlock_for_now()));
                 // What the guest made must be looked into. What was there may be closed to us.
                 Ok(total <= self.limit && (size.is_some() || entry.is_readable()))
             });
-            // A tree that cannot be measured counts as too large.
-            total += walked.map_or(self.limit + 1, |()| 0);
+            is_whole &= walked.is_ok();
         }
         self.next_walk = Instant::now() + (began.elapsed() * 9).min(Duration::from_secs(5));
-        total > self.limit
+        (is_whole || total > self.limit).then_some(total > self.limit)
     }
 
     fn size_if_new(&self, file: &Statx) -> Option<u64> {
