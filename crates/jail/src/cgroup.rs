@@ -189,13 +189,17 @@ impl Cgroup {
     }
 
     pub fn memory(&self) -> Option<MemoryUse> {
-        let (group, total, anonymous) = match &self.0.memory {
-            Some(_) => (&self.0.memory, "memory.usage_in_bytes", "rss "),
-            None => (&self.0.unified, "memory.current", "anon "),
+        let (group, anonymous, files) = match &self.0.memory {
+            Some(_) => (&self.0.memory, "rss ", "cache "),
+            None => (&self.0.unified, "anon ", "file "),
         };
         let statistics = text(group, "memory.stat")?;
-        let own = number_after(&statistics, anonymous)? + number_after(&statistics, "shmem ")?;
-        Some(MemoryUse { own, other: read(group, total, "")?.saturating_sub(own) })
+        let field = |name| number_after(&statistics, name);
+        let kernel = field("kernel ").or_else(|| read(group, "memory.kmem.usage_in_bytes", ""));
+        // Neither is taken from the total, which also holds pages that are being made or freed.
+        let (in_memory, cached) = (field("shmem ")?, field(files)?);
+        let other = cached.saturating_sub(in_memory) + kernel.unwrap_or(0);
+        Some(MemoryUse { own: field(anonymous)? + in_memory, other })
     }
 
     /// The most that the cell has had, with the page cache and the kernel's memory.
