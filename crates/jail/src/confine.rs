@@ -13,7 +13,7 @@ use skep_channel::{Descriptors, Socket};
 
 use crate::protocol::{Account, Fork, Prime};
 use crate::walls::Wall;
-use crate::{Failure, Step, init, landlock, seccomp, sys};
+use crate::{Failure, Need, Step, init, landlock, seccomp, sys};
 
 /// The most descriptors that a template may hold when it is forked.
 pub const MAX_OPEN_FILES: usize = 1000;
@@ -99,15 +99,16 @@ pub fn confine(
     (revival.threads)(socket)?;
     sys::keep_capabilities(CapabilitySet::empty()).step("drop capabilities")?;
     let listener = Wall::Seccomp.is_up().then(|| seccomp::install(fork.filter, fork.notifies));
-    Ok((stdio, listener.transpose().step(Failure::APPLY_SECCOMP)?.flatten()))
+    Ok((stdio, listener.transpose().step_needing(Need::Listener, "apply seccomp")?.flatten()))
 }
 
 fn join_namespaces(account: Account, init: &OwnedFd) -> Result<(), Failure<'static>> {
     let user = if let Account::Mapped { .. } = account { libc::CLONE_NEWUSER } else { 0 };
     let namespaces = ThreadNameSpaceType::from_bits_retain((init::namespaces() | user) as u32);
     thread::move_into_thread_name_spaces(init.as_fd(), namespaces)
-        .step("join a cell's namespaces")?;
-    sys::unshare(libc::CLONE_NEWCGROUP).step("make a cgroup namespace")?;
+        .step_needing(Need::Namespaces, "join a cell's namespaces")?;
+    sys::unshare(libc::CLONE_NEWCGROUP)
+        .step_needing(Need::Namespaces, "make a cgroup namespace")?;
     // Without a session of its own, `kill(0, …)` would reach the keeper.
     rustix::process::setsid().map(drop).step("start a session")
 }

@@ -22,10 +22,17 @@ pub enum Error {
 pub struct Failure<'a> {
     pub step: &'a str,
     pub errno: i32,
+    need: Option<Need>,
 }
 
-impl Failure<'_> {
-    pub const APPLY_SECCOMP: &'static str = "apply seccomp";
+/// What a step needs of the system, which with the errno tells the remedy.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Need {
+    Namespaces,
+    /// A `/proc` of which no part is covered.
+    WholeProc,
+    /// The one seccomp listener that a process can have.
+    Listener,
 }
 
 /// Names the step that a system call belongs to.
@@ -33,11 +40,15 @@ pub trait Step<T>: Sized {
     /// `what` completes "cannot …".
     fn step(self, what: &'static str) -> Result<T, Failure<'static>>;
 
+    /// As [`step`](Self::step), for a step that some systems forbid.
+    fn step_needing(self, need: Need, what: &'static str) -> Result<T, Failure<'static>> {
+        self.step(what).map_err(|failure| Failure { need: Some(need), ..failure })
+    }
+
     /// As [`step`](Self::step), for a step that acts on `subject`.
     fn step_on(self, what: &'static str, subject: impl Display) -> Result<T, Error> {
-        self.step(what).map_err(|failure| {
-            Failure { step: &format!("{what} {subject}"), errno: failure.errno }.into()
-        })
+        self.step(what)
+            .map_err(|failure| Failure { step: &format!("{what} {subject}"), ..failure }.into())
     }
 }
 
@@ -50,20 +61,22 @@ impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
                 io::ErrorKind::InvalidInput => libc::EINVAL,
                 _ => libc::EIO,
             });
-            Failure { step, errno }
+            Failure { step, errno, need: None }
         })
     }
 }
 
 impl From<Failure<'_>> for Error {
-    fn from(Failure { step, errno }: Failure) -> Self {
+    fn from(Failure { step, errno, need }: Failure) -> Self {
         let cause = io::Error::from_raw_os_error(errno);
-        let remedy = match errno {
-            libc::EPERM | libc::EACCES if step.contains("namespace") => FORBIDDEN,
-            libc::ENOSPC | libc::EUSERS if step.contains("namespace") => EXHAUSTED,
-            libc::EPERM if step.contains("/proc") => MASKED_PROC,
-            libc::EBUSY if step == Failure::APPLY_SECCOMP => OUTER_LISTENER,
-            libc::ENOSYS => "\nskep needs Linux 6.1 or later, with no outer filter on this call",
+        let remedy = match (need, errno) {
+            (Some(Need::Namespaces), libc::EPERM | libc::EACCES) => FORBIDDEN,
+            (Some(Need::Namespaces), libc::ENOSPC | libc::EUSERS) => EXHAUSTED,
+            (Some(Need::WholeProc), libc::EPERM) => MASKED_PROC,
+            (Some(Need::Listener), libc::EBUSY) => OUTER_LISTENER,
+            (_, libc::ENOSYS) => {
+                "\nskep needs Linux 6.1 or later, with no outer filter on this call"
+            }
             _ => "",
         };
         Self::Failed(format!("cannot {step}: {cause}{remedy}"))

@@ -17,7 +17,7 @@ use crate::protocol::{Account, Setup};
 use crate::seccomp::trusted::{self, Role};
 use crate::view::mount::{self, Owner};
 use crate::walls::Wall;
-use crate::{Error, Step, network, sys};
+use crate::{Error, Need, Step, network, sys};
 
 /// The namespaces that init makes and the guest joins, besides the user and pid ones.
 pub fn namespaces() -> i32 {
@@ -96,20 +96,22 @@ fn build(keeper: &Socket, supervisor: &mut Option<Socket>) -> Result<Vec<OwnedFd
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
         .step("tie a cell to its keeper")?;
     rustix::thread::set_name(c"skep-init").step("name init")?;
-    sys::unshare(namespaces()).step("make a cell's namespaces")?;
+    sys::unshare(namespaces()).step_needing(Need::Namespaces, "make a cell's namespaces")?;
     let (setup, _): (Setup, _) = keeper.receive().step("read a cell's setup")?;
     let id = match setup.account {
         Account::Own(id) => Some(id),
         Account::Callers => None,
         Account::Mapped { uid, gid } => {
-            map_ids((uid, gid), (0, 0)).step("map ids in a cell's user namespace")?;
+            map_ids((uid, gid), (0, 0))
+                .step_needing(Need::Namespaces, "map ids in a cell's user namespace")?;
             None
         }
     };
     rustix::system::sethostname(b"skep").step("name a cell's host")?;
     rustix::system::setdomainname(b"").step("name a cell's host")?;
     if Wall::Namespaces.is_up() {
-        raise_loopback().step("raise the loopback of a network namespace")?;
+        raise_loopback()
+            .step_needing(Need::Namespaces, "raise the loopback of a network namespace")?;
     }
     let gate = setup.gate;
     if gate.relays {

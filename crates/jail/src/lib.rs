@@ -30,7 +30,7 @@ pub mod template;
 pub mod view;
 pub mod walls;
 
-pub use error::{Error, Failure, Step};
+pub use error::{Error, Failure, Need, Step};
 pub use plan::{GateMode, Grant, Listing, Plan};
 pub use protocol::{Exit, Note};
 pub use rights::{Identity, Rights};

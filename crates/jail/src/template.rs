@@ -19,7 +19,7 @@ use crate::sys::{self, CloneArgs};
 use crate::view::View;
 use crate::view::mount::{self, Owner};
 use crate::walls::Wall;
-use crate::{Error, Failure, Note, Plan, Step, init};
+use crate::{Error, Failure, Need, Note, Plan, Step, init};
 
 /// The first argument of the `skep` binary that makes it a template.
 pub const ARGUMENT: &str = "__template";
@@ -169,11 +169,13 @@ impl Inside {
 
 /// Moves a template into the view of its cells, so that it learns nothing that they could not.
 fn isolate(view: &View) -> Result<(), Error> {
-    sys::unshare(init::namespaces()).step("make a template's namespaces")?;
+    sys::unshare(init::namespaces())
+        .step_needing(Need::Namespaces, "make a template's namespaces")?;
     rustix::system::sethostname(b"skep").step("name a template's host")?;
     if Wall::Namespaces.is_up() {
         // A tenant may note, once and for all, whether there is an IPv6 address.
-        init::raise_loopback().step("raise the loopback of a network namespace")?;
+        init::raise_loopback()
+            .step_needing(Need::Namespaces, "raise the loopback of a network namespace")?;
     }
     mount::enter(view, Plan::default().disk, Owner::Template, |_, _| Ok(())).map(drop)
 }
@@ -185,7 +187,7 @@ fn fork_into(
     keep_pid: bool,
 ) -> Result<i32, Failure<'static>> {
     thread::move_into_thread_name_spaces(init.as_fd(), ThreadNameSpaceType::PROCESS_ID)
-        .step("join a cell's pid namespace")?;
+        .step_needing(Need::Namespaces, "join a cell's pid namespace")?;
     let pid = rustix::process::getpid().as_raw_nonzero().get();
     let mut args = CloneArgs::default();
     if keep_pid {

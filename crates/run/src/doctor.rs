@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
-use skep_jail::{Failure, Step};
+use skep_jail::{Need, Step};
 use skep_policy::Limits;
 
 use crate::{Io, Isolation, Jdk, Job, Options, Report, Runner, Source, Status, Target};
@@ -58,7 +58,8 @@ pub fn examine(skep: &Runner, options: &Options, mut found: impl FnMut(Finding))
             .map(|abi| ok(&format!("the kernel has ABI {abi}")))
             .map_err(|error| error.to_string()),
     );
-    let listener = skep_jail::seccomp::try_listening().step(Failure::APPLY_SECCOMP);
+    let listener =
+        skep_jail::seccomp::try_listening().step_needing(Need::Listener, "apply seccomp");
     let has_cells = has_landlock
         // If this works, the line for seccomp comes later, from inside a cell.
         && listener.map_or_else(|why| tell("seccomp", Err(skep_jail::Error::from(why).to_string())), |()| true)

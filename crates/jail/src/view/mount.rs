@@ -18,7 +18,7 @@ use super::{Area, Node, View, id_map};
 use crate::files::{make_folders, open_path};
 use crate::sys::set_mount_attributes;
 use crate::walls::Wall;
-use crate::{Error, Identity, Rights, Step};
+use crate::{Error, Identity, Need, Rights, Step};
 
 /// Handles for the keeper and the supervisor. Through `code` they can write what the guest only reads.
 pub struct Handles {
@@ -52,7 +52,8 @@ pub fn enter(
     mut each: impl FnMut(&Node, &OwnedFd) -> Result<(), Error>,
 ) -> Result<Handles, Error> {
     let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
-    mount::mount_change("/", private).step("keep mounts inside the mount namespace")?;
+    mount::mount_change("/", private)
+        .step_needing(Need::Namespaces, "keep mounts inside the mount namespace")?;
     let mut builder = Builder::new(view, disk, occupant)?;
     for (path, node) in &view.nodes {
         if let Some(mount) = builder.add(path, node)? {
@@ -80,8 +81,8 @@ struct Builder<'v> {
 
 impl<'v> Builder<'v> {
     fn new(view: &'v View, disk: u64, occupant: Owner) -> Result<Self, Error> {
-        let stage =
-            file_system("tmpfs", &[("mode", "0755")]).step("mount in the mount namespace")?;
+        let stage = file_system("tmpfs", &[("mode", "0755")])
+            .step_needing(Need::Namespaces, "mount in the mount namespace")?;
         let host_proc = || open_path(CWD, "/proc".as_ref());
         let (id, proc) = match occupant {
             // Only the cell's processes, and none of the files that describe the host.
@@ -118,7 +119,7 @@ impl<'v> Builder<'v> {
             stage,
             scratch,
             root,
-            proc: proc.step("mount /proc")?,
+            proc: proc.step_needing(Need::WholeProc, "mount /proc")?,
             to_seal: Vec::new(),
         })
     }

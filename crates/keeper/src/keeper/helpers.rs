@@ -18,7 +18,7 @@ use skep_channel::Socket;
 use skep_jail::protocol::Account;
 use skep_jail::seccomp::trusted::{self, Role};
 use skep_jail::sys::{self, Child, CloneArgs};
-use skep_jail::{Error, Failure, Isolation, Step, files, init, template, view, walls};
+use skep_jail::{Error, Failure, Isolation, Need, Step, files, init, template, view, walls};
 
 use crate::liveness::Liveness;
 
@@ -166,9 +166,11 @@ fn has_ids_to_give(isolation: Isolation) -> Result<bool, Error> {
 fn enter_user_namespace(mode: Mode) -> Result<(), Error> {
     if mode.isolation == Isolation::Namespaces && !mode.own_ids {
         let outer = (geteuid().as_raw(), getegid().as_raw());
-        sys::unshare(libc::CLONE_NEWUSER).step("make a user namespace")?;
+        sys::unshare(libc::CLONE_NEWUSER)
+            .step_needing(Need::Namespaces, "make a user namespace")?;
         // As user 0 there, the template keeps its capabilities across `execve`.
-        init::map_ids((0, 0), outer).step("map ids in a user namespace")?;
+        init::map_ids((0, 0), outer)
+            .step_needing(Need::Namespaces, "map ids in a user namespace")?;
     }
     Ok(())
 }
@@ -218,9 +220,10 @@ fn exec_template(
 
 /// A guest can reach the binary as `/proc/self/exe`.
 fn bind_read_only(binary: &Path) -> Result<OwnedFd, Failure<'static>> {
-    sys::unshare(libc::CLONE_NEWNS).step("make a mount namespace")?;
+    sys::unshare(libc::CLONE_NEWNS).step_needing(Need::Namespaces, "make a mount namespace")?;
     let follow_host = MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC;
-    rustix::mount::mount_change("/", follow_host).step("keep mounts inside the mount namespace")?;
+    rustix::mount::mount_change("/", follow_host)
+        .step_needing(Need::Namespaces, "keep mounts inside the mount namespace")?;
     let bound = files::open_path(CWD, binary).and_then(view::mount::copy_of).and_then(|binary| {
         sys::set_mount_attributes(&binary, libc::MOUNT_ATTR_RDONLY, false, None).map(|()| binary)
     });
@@ -246,7 +249,8 @@ fn make_inits(keeper: Socket, mode: Mode) {
         && let Some(socket) = fds.next()
     {
         // SAFETY: no memory is shared, and there is no other thread.
-        let forked = unsafe { sys::fork(&args) }.step("make a cell's pid and user namespaces");
+        let forked = unsafe { sys::fork(&args) }
+            .step_needing(Need::Namespaces, "make a cell's pid and user namespaces");
         if let Ok(0) = forked {
             drop(keeper);
             init(socket.into());
