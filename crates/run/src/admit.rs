@@ -25,6 +25,9 @@ pub struct Admitted<'c> {
     code: Cow<'c, Code>,
     /// What the user should know of its admission.
     pub notes: Vec<String>,
+    /// A property that a template has fixed, and that the code names. It may set it, as some
+    /// programs do for the older sort, and only a cold JVM would then behave as `java` does.
+    pub(crate) own_property: Option<String>,
 }
 
 pub(crate) fn admit<'c>(
@@ -47,7 +50,8 @@ pub fn admit_parts<'c>(
     is_trusted: impl Fn(usize) -> bool,
 ) -> Result<Admitted<'c>, Error> {
     let is_unseen = |option: &String| UNSEEN.iter().any(|name| option.starts_with(name));
-    let mut guest = Guest::new(main_class.filter(|_| !spec.options.iter().any(is_unseen)));
+    let mut guest = Guest::new(main_class.filter(|_| !spec.options.iter().any(is_unseen)))
+        .watching(&skep_jvm::FIXED_BY_WARM_UP);
     // A protocol runs for days, far from its author, so no class is left to fail when first used.
     if spec.role == skep_jvm::Role::Protocol {
         guest = guest.with_trusted(admit::Code::Files(spec.role.class_files().collect())).whole();
@@ -67,7 +71,7 @@ pub fn admit_parts<'c>(
         true => Cow::Borrowed(code),
         false => Cow::Owned(calls::rewrite(code, &admitter, &admitted, &policy.rules, &mut notes)?),
     };
-    Ok(Admitted { code, notes })
+    Ok(Admitted { code, notes, own_property: admitted.watched_text().map(String::from) })
 }
 
 pub fn denials(policy: &Policy) -> Result<Denials, Error> {

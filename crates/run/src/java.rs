@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use skep_jail::Plan;
 use skep_jail::view::{OWN_TMP, TMP};
-use skep_jvm::{FIXED_BY_WARM_UP, Jdk, MIN_MEMORY, Role, Spec, WarmUp};
+use skep_jvm::{Jdk, MIN_MEMORY, Role, Spec, WarmUp};
 
 use crate::folders::cache_folder;
-use crate::{Code, Error, Options, Part, code, plan};
+use crate::{Error, Options, code, plan};
 
 /// Options that `java` takes as two words, and a JVM only as one.
 const WITH_VALUE: [&str; 9] = [
@@ -62,20 +62,6 @@ impl Java {
         let zone = plan::environment(options)?.into_iter().rfind(|(name, _)| name == "TZ");
         java.spec.time_zone = zone.map(|(_, zone)| zone.to_string_lossy().into_owned());
         Ok(java)
-    }
-
-    /// Code that names a property which a template has fixed may set it, as some programs do for
-    /// the older sort. Only a cold JVM would then behave as `java` does.
-    pub fn note_properties_in(&mut self, code: &Code) {
-        let classes = code.parts.iter().flat_map(|part| match part {
-            Part::Files(files) => &files[..],
-            Part::Jar { .. } => &[],
-        });
-        let is_named = |name: &&str| {
-            let finder = memchr::memmem::Finder::new(name);
-            classes.clone().any(|(_, bytes)| finder.find(bytes).is_some())
-        };
-        self.spec.own_property = FIXED_BY_WARM_UP.into_iter().find(is_named).map(String::from);
     }
 }
 

@@ -127,10 +127,9 @@ impl Runner {
                 rewinds,
                 input: None,
             };
-            match (run.project()?, &job.target) {
-                (Some(project), _) => run.build_and_run(&project),
-                (_, Target::Program(name)) => run.program(name),
-                _ => run.java(),
+            match run.project()? {
+                Some(project) => run.build_and_run(&project),
+                None => run.built(),
             }
         });
         let mut finished = finished.unwrap_or_else(Finished::from);
@@ -244,14 +243,19 @@ impl<'r> Run<'r, '_> {
                 input: None,
                 ..*self
             };
-            match &job.target {
-                Target::Program(name) => run.program(name),
-                _ => run.java(),
-            }
+            run.built()
         });
         let mut finished = finished.unwrap_or_else(Finished::from);
         finished.report.compile_ms = compilation.as_ref().map(|done| milliseconds(done.took));
         Ok(Finished { compilation, ..finished })
+    }
+
+    /// Runs a target that needs no other build than javac's.
+    fn built(&mut self) -> Result<Finished, Error> {
+        match &self.job.target {
+            Target::Program(name) => self.program(name),
+            _ => self.java(),
+        }
     }
 
     fn java(&mut self) -> Result<Finished, Error> {
@@ -297,7 +301,7 @@ impl<'r> Run<'r, '_> {
             java.spec.obstacle_to_forking().is_some() || !options.policy.grants.native.is_empty();
 
         self.probes.extend(gated::JAVA_PROBES.map(PathBuf::from));
-        java.note_properties_in(&code);
+        java.spec.own_property.clone_from(&admitted.own_property);
         let cell = self.claim(&Tenant::Jvm(java.spec), &plan)?;
         let class_path = admitted.code().install(&cell.code)?;
         let launch = Launch {

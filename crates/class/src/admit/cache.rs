@@ -13,7 +13,7 @@ use super::{Code, Denials, Guest, Rejection};
 use crate::capability::CATALOGUE;
 
 /// Raise this whenever a verdict, or the form in which it is stored, could change.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// The hexadecimal digits of the hash that name a file.
 const NAME_DIGITS: usize = 3;
@@ -26,11 +26,14 @@ pub struct Slot<'c> {
     key: String,
 }
 
+/// Of a guest that passed, the position of a watched text that it holds.
+pub type Verdict = Result<Option<usize>, Rejection>;
+
 #[derive(Serialize, Deserialize)]
 struct Record {
     version: u32,
     key: String,
-    verdict: Result<(), Rejection>,
+    verdict: Verdict,
 }
 
 impl Cache {
@@ -51,6 +54,7 @@ impl Cache {
         add(format!("{VERSION} {} {denials:?} {:?}", env!("CARGO_PKG_VERSION"), guest.main_class)
             .as_bytes());
         add(CATALOGUE.as_bytes());
+        add(guest.watched.join(" ").as_bytes());
         for path in [&java_home.join("lib/modules")].into_iter().chain(libraries) {
             let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
             add(format!(
@@ -73,13 +77,13 @@ impl Cache {
 }
 
 impl Slot<'_> {
-    pub fn read(&self) -> Option<Result<(), Rejection>> {
+    pub fn read(&self) -> Option<Verdict> {
         let record: Record = serde_json::from_slice(&fs::read(self.path()).ok()?).ok()?;
         (record.version == VERSION && record.key == self.key).then_some(record.verdict)
     }
 
     /// Writes and then renames, so that no reader sees parts of two records.
-    pub fn write(&self, verdict: &Result<(), Rejection>) {
+    pub fn write(&self, verdict: &Verdict) {
         let record = Record { version: VERSION, key: self.key.clone(), verdict: verdict.clone() };
         let draft = self.folder.join(format!("{}.{}", self.key, std::process::id()));
         let written =

@@ -23,12 +23,13 @@ pub struct Guest<'a> {
     /// Each item, and whether it is exempt from denials.
     pub(super) code: Vec<(Code<'a>, bool)>,
     pub(super) is_whole: bool,
+    pub(super) watched: &'a [&'a str],
 }
 
 impl<'a> Guest<'a> {
     /// `main_class` is a binary name, such as `a.b.Main`. A plugin or a submission has none.
     pub fn new(main_class: Option<&'a str>) -> Self {
-        Guest { main_class, code: Vec::new(), is_whole: false }
+        Guest { main_class, code: Vec::new(), is_whole: false, watched: &[] }
     }
 
     /// Appends code that the denials apply to.
@@ -46,6 +47,25 @@ impl<'a> Guest<'a> {
     /// Has every class verified that is not trusted, and not only the main class.
     pub fn whole(self) -> Self {
         Guest { is_whole: true, ..self }
+    }
+
+    /// Has admission tell whether its code holds one of these texts.
+    pub fn watching(self, watched: &'a [&'a str]) -> Self {
+        Guest { watched, ..self }
+    }
+
+    /// The position of a watched text that it holds. A class that cannot be read cannot run either.
+    pub(super) fn find_watched(&self) -> Option<usize> {
+        let finders: Vec<_> = self.watched.iter().map(memchr::memmem::Finder::new).collect();
+        let find = |bytes: &[u8]| finders.iter().position(|finder| finder.find(bytes).is_some());
+        self.code.iter().filter(|_| !finders.is_empty()).find_map(|(code, _)| match code {
+            Code::Files(files) => files.iter().find_map(|(_, bytes)| find(bytes)),
+            Code::Jar { bytes, .. } => {
+                let jar = Jar::new(*bytes).ok()?;
+                let mut classes = jar.entries().filter(|entry| entry.is_class());
+                classes.find_map(|entry| find(&entry.read().ok()?))
+            }
+        })
     }
 
     pub(super) fn size(&self) -> usize {

@@ -37,7 +37,7 @@ const CACHED_FROM_BYTES: usize = 32 << 10;
 
 /// A guest that passed. Only [`Admitter::admit`] makes one.
 #[derive(Debug)]
-pub struct Admitted<'a>(Guest<'a>);
+pub struct Admitted<'a>(Guest<'a>, Option<usize>);
 
 #[derive(Debug, thiserror::Error)]
 pub enum AdmitError {
@@ -62,6 +62,11 @@ impl<'a> Admitted<'a> {
     /// The bytes that were checked, in class path order.
     pub fn code(&self) -> impl Iterator<Item = &Code<'a>> {
         self.0.code.iter().map(|(code, _)| code)
+    }
+
+    /// One of the texts given to [`Guest::watching`] that the code holds.
+    pub fn watched_text(&self) -> Option<&'a str> {
+        self.0.watched.get(self.1?).copied()
     }
 
     pub(crate) fn guest(&self) -> &Guest<'a> {
@@ -95,17 +100,20 @@ impl Admitter {
             match self.judge(&guest, denials, false) {
                 Err(AdmitError::Refused(Rejection::NoMainClass(_) | Rejection::MainClass(_)))
                     if has_libraries => {}
-                verdict => return verdict.map(|()| Admitted(guest)),
+                verdict => {
+                    let found = verdict.map(|()| guest.find_watched())?;
+                    return Ok(Admitted(guest, found));
+                }
             }
         }
         let cache = self.cache.as_ref().filter(|_| (has_libraries || !is_small) && !guest.is_whole);
         let slot = cache
             .and_then(|cache| cache.slot(&self.java_home, &self.library_paths, &guest, denials));
         if let Some(verdict) = slot.as_ref().and_then(|slot| slot.read()) {
-            return Ok(verdict.map(|()| Admitted(guest))?);
+            return Ok(Admitted(guest, verdict?));
         }
         let verdict = match self.judge(&guest, denials, true) {
-            Ok(()) => Ok(()),
+            Ok(()) => Ok(guest.find_watched()),
             Err(AdmitError::Refused(refusal)) => Err(refusal),
             Err(failure) => return Err(failure),
         };
@@ -114,7 +122,7 @@ impl Admitter {
         if let Some(slot) = slot.filter(|_| lasting) {
             slot.write(&verdict);
         }
-        Ok(verdict.map(|()| Admitted(guest))?)
+        Ok(Admitted(guest, verdict?))
     }
 
     /// The denied patterns that name nothing in the JDK, the libraries or the guest, as written.

@@ -93,6 +93,15 @@ fn a_program_that_sets_a_property_which_a_template_has_read_starts_cold() {
         let command = place.main(body).command(Way { jdk: 25, ..WARM }, "run", &[]);
         assert_eq!(place.job(COLD, command, &["Main.java"], b"").ok(), expected);
     }
+    // The verdict on a large jar is cached, and the second run has it from there.
+    let mut random = fastrand::Rng::with_seed(1);
+    place.class(older_sort).write("data", Vec::from_iter((0..40_000).map(|_| random.u8(..))));
+    place.tool(jdk(17).join("bin/jar"), &["cfe", "small.jar", "Main", "Main.class"]);
+    place.tool(jdk(17).join("bin/jar"), &["cfe", "large.jar", "Main", "Main.class", "data"]);
+    for jar in ["small.jar", "large.jar", "large.jar"] {
+        let command = place.command(WARM, "run", &[]);
+        assert_eq!(place.job(COLD, command, &[jar], b"").ok(), "mergeSort");
+    }
 }
 
 #[test]

@@ -76,7 +76,6 @@ pub fn project(name: &Path, path: &Path, loader: &mut Loader) -> Result<Option<P
     if is_java(path) {
         return Ok(None);
     }
-    let languages = loader.runner.languages();
     let (files, language) = if path.is_dir() {
         // The names tell the language, before anything is read.
         let names = RefCell::new(Vec::new());
@@ -87,14 +86,20 @@ pub fn project(name: &Path, path: &Path, loader: &mut Loader) -> Result<Option<P
             is_content(file) && path.join(file).is_dir()
         };
         tree::visit(path, &[], &mut Vec::new(), note_name, |_| Ok(()))?;
-        let language = languages.of_files(names.borrow().iter().map(String::as_str));
+        let names = names.into_inner();
+        // The usual folder is told without the table of languages, which is slow to make.
+        let has = |wanted: fn(&str) -> bool| names.iter().any(|name| wanted(name));
+        if has(|name| name.ends_with(".java")) && !has(|name| name.ends_with(".kt")) {
+            return Ok(None);
+        }
+        let language = loader.runner.languages().of_files(names.iter().map(String::as_str));
         match language.map_err(|why| Error::Usage(format!("{name:?}: {why}")))? {
             language if language.is_java() => return Ok(None),
             language => (loader.read_folder(path, is_content)?, language),
         }
     } else {
         let own = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let Some(language) = languages.of_file(&own) else { return Ok(None) };
+        let Some(language) = loader.runner.languages().of_file(&own) else { return Ok(None) };
         let bytes = File::open(path).and_then(|file| loader.read(file));
         (vec![(own, bytes.map_err(Error::reading(name))?)], language)
     };
