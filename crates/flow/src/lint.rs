@@ -45,7 +45,9 @@ fn shadowed(transitions: &[Transition], findings: &mut Vec<Finding>) {
             let message =
                 format!("the transition on `{what}` is never taken: line {line} matches first");
             findings.push(Finding::new(Rule::ShadowedTransition, &transition.place, message));
-        } else if transition.condition.is_none() {
+        } else if transition.condition.is_none()
+            && transition.binding.as_ref().is_none_or(|binding| binding.needs().next().is_none())
+        {
             earlier.insert(&transition.on, transition);
         }
     }

@@ -101,6 +101,15 @@ impl Project {
         Ok(self.models.swap_remove(self.roots[0]))
     }
 
+    /// Every root flow, of which there is at least one.
+    pub fn into_models(self) -> Result<Vec<Model>> {
+        if self.roots.is_empty() {
+            return Err(self.no_root());
+        }
+        let models = self.models.into_iter().enumerate();
+        Ok(models.filter(|(at, _)| self.roots.contains(at)).map(|(_, model)| model).collect())
+    }
+
     /// The root flow and the formulas, for NuSMV.
     pub fn smv(&self, specs: &Specs) -> Result<String> {
         let model = self.model()?;

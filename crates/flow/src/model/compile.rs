@@ -24,7 +24,8 @@ pub(crate) fn compile(
     let root = &*family.flows[0];
     let mut variables = Variables::default();
     let flows = family.flows.iter().map(|flow| &**flow);
-    let (shared, mut initial) = Names::shared(flows.clone(), &mut variables)?;
+    let data = super::data::properties(flows.clone(), called)?;
+    let (shared, mut initial) = Names::shared(flows.clone(), &data, &mut variables)?;
     if called {
         initial.extend(shared.own.iter().map(|&(_, variable)| Op::Choose(variable)));
     }

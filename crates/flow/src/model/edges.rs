@@ -120,6 +120,7 @@ impl<'a> Builder<'a> {
             Trigger::Test(text) => call.names.test(text),
             _ => Test::constant(true),
         };
+        let test = test.and(call.names.has_data(transition.binding.as_deref()));
         Ok(match &transition.condition {
             Some(condition) => test.and(call.names.exact_test(condition, &transition.place)?),
             None => test,
@@ -155,6 +156,7 @@ impl<'a> Builder<'a> {
             }
             call.names.run(action, &mut ops)?;
         }
+        call.names.bind_data(transition.binding.as_deref(), &mut ops);
         let event = event.map(|event| self.event(event));
         let role = match state.kind {
             Kind::Decision if can_veto => Role::Branch(transition.on != Trigger::Any),

@@ -4,7 +4,7 @@ use super::Values;
 use crate::limits::EXPRESSION_DEPTH;
 
 /// A condition over a model's variables.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub enum Expr {
     Const(bool),
     Var(usize),

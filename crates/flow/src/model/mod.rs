@@ -4,6 +4,7 @@
 //! checker builds every counterexample with it.
 
 mod compile;
+mod data;
 mod edges;
 mod expression;
 mod history;
@@ -96,7 +97,7 @@ pub enum Role {
     Fault(Option<Box<(Finding, usize)>>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub enum Op {
     Require(Expr),
     Set(usize, Expr),

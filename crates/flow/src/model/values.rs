@@ -5,6 +5,16 @@
 pub struct Values(pub(super) Box<[u64]>);
 
 impl Values {
+    /// The inverse of [`Values::words`].
+    pub fn from_words(words: &[u64]) -> Self {
+        Self(words.into())
+    }
+
+    /// One bit for each variable.
+    pub fn words(&self) -> &[u64] {
+        &self.0
+    }
+
     pub fn get(&self, variable: usize) -> bool {
         self.0[variable / 64] >> (variable % 64) & 1 == 1
     }

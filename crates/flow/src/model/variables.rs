@@ -5,8 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::expression::{self, Test, is_word};
 use super::scope::{Scope, Variable};
 use super::{Expr, Op};
+use crate::http::Binding;
 use crate::limits::VARIABLES;
-use crate::read::{Action, Flow};
+use crate::read::{Action, Flow, Property};
 use crate::{Error, Result, SourceLine};
 
 /// The variables of a model, as they are allocated.
@@ -43,12 +44,13 @@ impl Names {
     /// The names that all flows of a family share, and the operations that initialise them.
     pub fn shared<'a>(
         flows: impl Iterator<Item = &'a Flow> + Clone,
+        data: &'a [Property],
         variables: &mut Variables,
     ) -> Result<(Names, Vec<Op>)> {
         let mut names = Names::default();
         let mut declared = FxHashMap::default();
         let mut initial = Vec::new();
-        for property in flows.clone().flat_map(|flow| &flow.properties) {
+        for property in flows.clone().flat_map(|flow| &flow.properties).chain(data) {
             match declared.insert(&property.name, property.initial) {
                 Some(earlier) if earlier == property.initial => continue,
                 Some(_) => {
@@ -124,6 +126,20 @@ impl Names {
         Err(place.error(format!(
             "`{text}` must be made of declared properties, tracked variables, and, or and not"
         )))
+    }
+
+    /// Whether the names that a transition's requests must repeat have values.
+    pub fn has_data(&self, binding: Option<&Binding>) -> Test {
+        let needed = binding.into_iter().flat_map(Binding::needs);
+        let variables = needed.flat_map(|name| self.meanings(Some(Scope::Property), name));
+        variables.flatten().map(Test::variable).fold(Test::constant(true), Test::and)
+    }
+
+    /// Appends that the names which a transition binds now have values.
+    pub fn bind_data(&self, binding: Option<&Binding>, ops: &mut Vec<Op>) {
+        let bound = binding.into_iter().flat_map(Binding::binds);
+        let variables = bound.flat_map(|name| self.meanings(Some(Scope::Property), name));
+        ops.extend(variables.flatten().map(|variable| Op::Set(variable, Expr::Const(true))));
     }
 
     /// Appends what the action does to tracked variables.

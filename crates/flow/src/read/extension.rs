@@ -1,9 +1,11 @@
 //! The elements of skep's own namespace.
 
+use std::collections::BTreeSet;
+
 use super::xml::Element;
 use super::{Action, Flow, Property};
 use crate::Result;
-use crate::http::{RequestPattern, ResponsePattern};
+use crate::http::{self, Field, Placeholder, RequestPattern, ResponsePattern};
 
 /// An element directly under `<flow>`.
 pub fn declaration(flow: &mut Flow, element: &Element) -> Result<()> {
@@ -11,10 +13,7 @@ pub fn declaration(flow: &mut Flow, element: &Element) -> Result<()> {
     match element.name.as_str() {
         "skep:property" => flow.properties.push(property(element)?),
         "skep:page" => flow.site.pages.push(page(element)?),
-        "skep:pass" => {
-            element.allow_only("", &["method", "path"])?;
-            flow.site.pass.push(request(element)?);
-        }
+        "skep:pass" => flow.site.pass.push(pass(element)?),
         "skep:client-cookie" => flow.site.client_cookies.push(only("name")?),
         "skep:ctl" => flow.specs.ctl.push(only("formula")?),
         "skep:ltl" => flow.specs.ltl.push(only("formula")?),
@@ -40,36 +39,90 @@ pub fn page(element: &Element) -> Result<RequestPattern> {
 }
 
 pub fn request(element: &Element) -> Result<RequestPattern> {
-    element.allow_only("", &["method", "path", "params"])?;
+    element.allow_only("", &["method", "path", "params", "json", "bind"])?;
     let path = element.require("path")?;
     if !path.starts_with('/') || path.contains(['?', '#']) {
         return Err(
             element.error("needs a `path` that starts with / and has no query; use `params`")
         );
     }
-    let params = element.get("params").unwrap_or_default().split('&');
-    Ok(RequestPattern {
+    let pattern = RequestPattern {
         methods: words(element.get("method").unwrap_or("GET")).map(str::to_uppercase).collect(),
         path: path.to_owned(),
-        params: params.filter(|param| !param.is_empty()).map(|param| pair(param, '=')).collect(),
+        params: fields(element, "params"),
+        json: fields(element, "json"),
+        binds: binds(element),
         place: element.place.clone(),
-    })
+    };
+    check_placeholders(element, &Vec::from_iter(pattern.parts()), &pattern.binds)?;
+    if path.split('/').filter_map(Placeholder::parse).any(|placeholder| placeholder.is_list) {
+        return Err(element.error("cannot have a list in its `path`"));
+    }
+    Ok(pattern)
 }
 
 pub fn response(element: &Element) -> Result<ResponsePattern> {
-    element.allow_only("", &["status", "location", "header", "cookie"])?;
-    if element.attributes.iter().all(|(_, value)| value.trim().is_empty()) {
-        return Err(element.error("needs a `status`, `location`, `header` or `cookie`"));
-    }
+    element.allow_only("", &["status", "location", "header", "cookie", "json", "token", "bind"])?;
     let statuses = words(element.get("status").unwrap_or_default()).map(statuses);
     let statuses = statuses.collect::<Option<_>>();
-    Ok(ResponsePattern {
+    let pattern = ResponsePattern {
         statuses: statuses.ok_or_else(|| element.error("needs a `status` such as 303 or 2xx"))?,
         location: element.get("location").map(str::to_owned),
         header: element.get("header").map(|header| pair(header, ':')),
         cookie: element.get("cookie").map(str::to_owned),
+        json: fields(element, "json"),
+        token: element.get("token").map(str::to_owned),
+        binds: binds(element),
         place: element.place.clone(),
-    })
+    };
+    let is_blank = |name| element.get(name).is_none_or(|value| value.trim().is_empty());
+    if pattern.statuses.is_empty()
+        && pattern.json.is_empty()
+        && ["location", "header", "cookie", "token"].into_iter().all(is_blank)
+    {
+        return Err(
+            element.error("needs a `status`, `location`, `header`, `cookie`, `json` or `token`")
+        );
+    }
+    check_placeholders(element, &Vec::from_iter(pattern.parts()), &pattern.binds)?;
+    Ok(pattern)
+}
+
+fn pass(element: &Element) -> Result<RequestPattern> {
+    element.allow_only("", &["method", "path"])?;
+    let pattern = request(element)?;
+    if pattern.needs().next().is_some() {
+        return Err(element.error("is outside the flow and its values; write * for any segment"));
+    }
+    Ok(pattern)
+}
+
+fn fields(element: &Element, attribute: &str) -> Vec<Field> {
+    let written = element.get(attribute).unwrap_or_default().split('&');
+    written.filter(|field| !field.trim().is_empty()).map(|field| pair(field, '=')).collect()
+}
+
+fn binds(element: &Element) -> Vec<String> {
+    let names = words(element.get("bind").unwrap_or_default()).map(str::to_owned);
+    Vec::from_iter(BTreeSet::from_iter(names))
+}
+
+/// A brace that was meant as a placeholder must not be taken for text.
+fn check_placeholders(element: &Element, parts: &[&str], binds: &[String]) -> Result<()> {
+    let is_sound = |part: &str| match Placeholder::parse(part) {
+        Some(placeholder) => crate::model::is_identifier(placeholder.name),
+        None => !part.contains(['{', '}']),
+    };
+    if let Some(part) = parts.iter().find(|part| !is_sound(part)) {
+        return Err(element.error(&format!(
+            "has `{part}`, but {{NAME}} is a whole segment or value, of letters, digits and _"
+        )));
+    }
+    let is_used = |name: &str| http::names(parts.iter().copied()).any(|used| used == name);
+    match binds.iter().find(|name| !is_used(name)) {
+        Some(name) => Err(element.error(&format!("binds `{name}`, but has no {{{name}}}"))),
+        None => Ok(()),
+    }
 }
 
 fn property(element: &Element) -> Result<Property> {

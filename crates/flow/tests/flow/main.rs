@@ -1,6 +1,7 @@
 //! Tests of the library through its public interface.
 
 mod corpus;
+mod data;
 mod defects;
 mod naive;
 mod random;
