@@ -131,14 +131,3 @@ impl fmt::Display for Time {
         }
     }
 }
-
-/// A length of time in the largest unit that says it in few digits, such as `1.5s` or `3h`.
-pub(crate) fn roughly(milliseconds: u64) -> String {
-    let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
-    match units.into_iter().find(|&(unit, _)| milliseconds >= 2 * unit || unit == milliseconds) {
-        Some((unit, name)) => {
-            format!("{}{name}", (milliseconds as f64 / unit as f64 * 10.0).round() / 10.0)
-        }
-        None => format!("{milliseconds}ms"),
-    }
-}

@@ -36,5 +36,5 @@ pub use client::{Client, Session};
 pub use error::Error;
 pub use key::{Hash, PublicKey, SecretKey};
 pub use status::{Status, Tree};
-pub use text::{Name, percent, rough};
+pub use text::{Name, percent};
 pub use token::{Claims, Grants, Revocation, Token};

@@ -6,10 +6,10 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use skep_text::units::show_size;
+use skep_text::units::{rough_duration, show_size};
 
 use crate::config::Limits;
-use crate::{Hash, Name, PublicKey, rough};
+use crate::{Hash, Name, PublicKey};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Status {
@@ -133,7 +133,7 @@ impl Display for Protocol {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, version, usage, limits, restarts, sessions, .. } = self;
         let state = if self.running { "running" } else { "waiting to restart" };
-        let left = rough(Duration::from_secs(self.expires_in_s));
+        let left = rough_duration(Duration::from_secs(self.expires_in_s));
         writeln!(f, "  {name} {version} ({}), {state}, expires in {left}", self.hash.short())?;
         let companions: Vec<_> = self.companions.iter().map(Name::to_string).collect();
         let lists =

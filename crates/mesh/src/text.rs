@@ -1,17 +1,14 @@
 //! Names, amounts and files as people write them.
 
 use std::fmt::{self, Display};
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
-use std::time::Duration;
 
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize};
 use skep_run::policy::PolicyError;
 use skep_text::decode::{self, ReadError};
-use skep_text::{terminal, units};
+use skep_text::terminal;
 
 use crate::{Error, limits};
 
@@ -65,15 +62,6 @@ pub fn percent(text: &str) -> Result<u64, Error> {
     })
 }
 
-/// Writes a duration to the nearest second, minute, hour or day.
-pub fn rough(duration: Duration) -> String {
-    let seconds = duration.as_secs();
-    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
-    let (length, unit) =
-        units.into_iter().find(|(length, _)| seconds >= 2 * length).unwrap_or((1, 's'));
-    format!("{}{unit}", (seconds + length / 2) / length)
-}
-
 /// Text from a protocol or a neighbour, made unable to steer a terminal or forge a line.
 pub(crate) fn one_line(bytes: &[u8]) -> String {
     terminal::line(&String::from_utf8_lossy(bytes).replace(['\t', '\n'], " ")).into()
@@ -85,19 +73,18 @@ pub(crate) fn printable(bytes: &[u8]) -> String {
 }
 
 pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
-    if read.map_err(Error::at("read", path))? as u64 > limit {
-        return Err(Error::Invalid(format!("{path:?} is over {}", units::show_size(limit))));
-    }
-    Ok(bytes)
+    decode::read_bytes(path, limit).map_err(|error| unreadable(path, error))
 }
 
 pub(crate) fn read(path: &Path) -> Result<String, Error> {
-    decode::read(path, limits::TEXT_BYTES).map_err(|error| match error {
+    decode::read(path, limits::TEXT_BYTES).map_err(|error| unreadable(path, error))
+}
+
+fn unreadable(path: &Path, error: ReadError) -> Error {
+    match error {
         ReadError::Io(error) => Error::at("read", path)(error),
         other => Error::Invalid(other.in_file(path)),
-    })
+    }
 }
 
 pub(crate) fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Error> {

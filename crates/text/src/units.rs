@@ -61,6 +61,18 @@ pub fn show_duration(duration: Duration) -> String {
     }
 }
 
+/// Writes a duration in the largest unit that says it in few digits, such as `2.5s` or `3h`.
+pub fn rough_duration(duration: Duration) -> String {
+    let milliseconds = duration.as_millis();
+    let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
+    match units.into_iter().find(|&(unit, _)| milliseconds >= 2 * unit || unit == milliseconds) {
+        Some((unit, name)) => {
+            format!("{}{name}", (milliseconds as f64 / unit as f64 * 10.0).round() / 10.0)
+        }
+        None => format!("{milliseconds}ms"),
+    }
+}
+
 // Far above real use, and far enough below `u64::MAX` that sums cannot overflow.
 const LARGEST_SIZE: u64 = 1 << 50;
 const LONGEST_NANOSECONDS: u64 = 10u64.pow(18);
@@ -100,6 +112,13 @@ mod tests {
         }
         assert_eq!(duration("7d"), Ok(Duration::from_secs(7 * 86_400)));
         assert_eq!(show_duration(Duration::from_millis(1500)), "1500ms");
+    }
+
+    #[test]
+    fn a_rough_duration_has_few_digits() {
+        let rough = |milliseconds| rough_duration(Duration::from_millis(milliseconds));
+        let written = [0, 1000, 1500, 2540, 3_600_000, 86_399_000, 260_000_000].map(rough);
+        assert_eq!(written, ["0ms", "1s", "1500ms", "2.5s", "1h", "24h", "3d"]);
     }
 
     #[test]

@@ -29,5 +29,8 @@ pub fn words(input: &[u8]) {
     if let Ok(name) = text.parse::<Name>() {
         assert!(!name.as_str().contains('/') && !name.as_str().starts_with('.'));
     }
-    _ = (skep_mesh::percent(&text), skep_text::units::duration(&text).map(skep_mesh::rough));
+    _ = (
+        skep_mesh::percent(&text),
+        skep_text::units::duration(&text).map(skep_text::units::rough_duration),
+    );
 }

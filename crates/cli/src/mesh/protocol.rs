@@ -175,7 +175,7 @@ impl Sign {
         let (jar, key) = (package::read_jar(&self.jar)?, SecretKey::load(&self.key.path()?)?);
         let out = self.out.unwrap_or_else(|| Token::beside(&self.jar));
         write(&out, format!("{}\n", Token::sign(&jar, &key, self.expires, &grants)?).as_bytes())?;
-        say(format_args!("wrote {out:?}, good for {}", skep_mesh::rough(self.expires)));
+        say(format_args!("wrote {out:?}, good for {}", units::rough_duration(self.expires)));
         Ok(())
     }
 }

@@ -1,12 +1,13 @@
 //! One log's way into the queue: each of its time points is accepted, or named and passed over.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use skep_text::units::rough_duration;
 
 use super::queue::{Queue, Record};
 use super::vote::{AGREEING, Vote, vote};
-use crate::clock::roughly;
 use crate::error::Error;
 use crate::input::Input;
 
@@ -238,7 +239,7 @@ impl Lane {
         input.clock.offsets.push((from, self.offset));
         let reason = format!(
             "the log's clock goes back by {} and stays there; windows go on as if no time had passed",
-            roughly(step)
+            rough_duration(Duration::from_millis(step))
         );
         merged.tell(&record, NoticeKind::Doubtful, &reason);
     }
@@ -256,7 +257,8 @@ impl Lane {
     }
 
     fn too_late(&self, time: u64, merged: &Merged) -> String {
-        let by = roughly(self.newest.unwrap_or_default().max(merged.queue.taken) - time);
+        let newest = self.newest.unwrap_or_default().max(merged.queue.taken);
+        let by = rough_duration(Duration::from_millis(newest - time));
         format!("it is {by} older than a line before it; to put such lines in order, raise --late")
     }
 }
@@ -267,7 +269,10 @@ fn too_early(by: u64) -> String {
     } else {
         "to put such lines in order, raise --late"
     };
-    format!("it is {} ahead of the lines after it; {advice}", roughly(by))
+    format!(
+        "it is {} ahead of the lines after it; {advice}",
+        rough_duration(Duration::from_millis(by))
+    )
 }
 
 impl Merged {
