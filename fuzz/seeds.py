@@ -256,6 +256,10 @@ LOG = b'\xef\xbb\xbf@1 p(1)(0x2) r(1,-2) s("a\\"b") # why\n@1 f(1e3) m(r"a*") e(
 EVENTS = b'{"time": 1, "event": "r", "args": [1, 2]}\r\n{"time": 2, "event": "s", "args": ["\\n"]}'
 PROTOCOL = b"""{"format": 1, "name": "p", "version": 3, "parts": [{"name": "p", "main": "a.P",
 "companions": [], "capsules": [{"class": "P$A", "return": {"timer": 0.5, "receipt": true}}]}]}"""
+MEMBER = b'{"name": "a", "key": "ed25519/%s", "neighbours": [], "status": %s}' % (
+    b"a" * 64,
+    b'{"skep": "1", "protocols": [], "refusals": [{"subject": "p", "reason": "why", "count": 1}]}',
+)
 FACTS = b"""skep_format(1); protocol("p", 1); code("%s", 9); valid(1, 99999999999);
 grant("read", "a"); limit("cpu", 5); check if time($t), $t > 2020-01-01T00:00:00Z;""" % (b"a" * 64)
 
@@ -295,6 +299,8 @@ TARGETS: dict[str, tuple[str, Callable[[], Seeds]]] = {
     "batch": ("skep/src/batch", jobs),
     "mesh-frames": ("mesh/src/node", fixed(struct.pack(">IBHIQI2s", 21, 2, 0, 0, 0, 2, b"hi"))),
     "mesh-manifest": ("mesh/src", fixed(PROTOCOL)),
+    "mesh-messages": ("mesh/src", fixed(b"N\0\0\0\1aO\0\0\0\2hiX\0\0\0\5ok 0 ", struct.pack(">I", len(MEMBER)) + MEMBER)),
+    "mesh-ticket": ("mesh/src", fixed(b"k" * 48 + b"web-1 [::1]:7400", b"skep-ticket-1-AQEB")),
     "mesh-token": ("mesh/src", fixed(FACTS)),
     "mesh-words": ("mesh/src", fixed(b"ed25519/" + b"a" * 64, b"a" * 64, b"db-2", b"25%", b"1.5d")),
     "mesh-config": ("mesh/src", node_configs),

@@ -1,13 +1,15 @@
 //! The other end of a node's socket.
 
-use std::io::{BufReader, Write};
+use std::io::{BufReader, Read, Write};
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Name, Revocation, Status, Token, Tree, config, frame, limits};
+use crate::{Error, Fleet, Invite, Name, Revocation, Status, Ticket, Token, Tree};
+use crate::{config, frame, limits};
 
 /// Reaches the node in a folder of this machine.
 #[derive(Clone, Debug)]
@@ -46,6 +48,26 @@ impl Client {
     /// Asks a protocol for the tree that it forms over the mesh.
     pub fn tree(&self, protocol: &Name) -> Result<Tree, Error> {
         self.ask_for_json(frame::TREE, protocol.as_str().as_bytes())
+    }
+
+    /// Asks every node that can be reached without crossing a border.
+    pub fn fleet(&self) -> Result<Fleet, Error> {
+        self.ask_for_json(frame::FLEET, b"")
+    }
+
+    /// Has the node read its file again. If the file is wrong, the node goes on as it was.
+    pub fn reload(&self) -> Result<(), Error> {
+        self.ask(frame::RELOAD, b"", &[]).map(drop)
+    }
+
+    /// A ticket with which one other node can become this one's neighbour.
+    pub fn invite(&self, invite: &Invite) -> Result<Ticket, Error> {
+        let json = serde_json::to_vec(invite).map_err(Error::doing("write an invitation"))?;
+        String::from_utf8_lossy(&self.ask(frame::INVITE, &json, &[])?.1).parse()
+    }
+
+    pub fn is_running(&self) -> bool {
+        !matches!(self.ask(frame::STATUS, b"", &[]), Err(Error::Failed(_)))
     }
 
     /// Returns once the protocol runs on this node.
@@ -97,9 +119,22 @@ impl Session {
         writer.write_all(&frame::of(&[message])).map_err(Error::doing("send to the node"))
     }
 
-    /// The next message, or `None` when the node has stopped.
+    /// The next message, or `None` when the node has stopped. [`Error::Lost`] stands in the place
+    /// of messages that were dropped.
     pub fn receive(&self) -> Result<Option<Vec<u8>>, Error> {
         let mut reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
-        frame::read(&mut *reader, limits::MESSAGE_BYTES).map_err(Error::doing("hear the node"))
+        let mut length = Vec::with_capacity(4);
+        let read = reader.by_ref().take(4).read_to_end(&mut length);
+        read.map_err(Error::doing("hear the node"))?;
+        if let Ok(word @ frame::LOST..) = length[..].try_into().map(u32::from_be_bytes) {
+            return Err(Error::Lost(word - frame::LOST));
+        }
+        frame::read(length.chain(&mut *reader), limits::MESSAGE_BYTES)
+            .map_err(Error::doing("hear the node"))
+    }
+
+    /// Closes the session, and makes a thread that is receiving return.
+    pub(crate) fn close(&self) {
+        let _ = self.writer.lock().unwrap_or_else(PoisonError::into_inner).shutdown(Shutdown::Both);
     }
 }

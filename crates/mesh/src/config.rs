@@ -10,6 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize};
 use skep_text::units;
 
+use crate::host::{self, Fact};
 use crate::text::{self, Format};
 use crate::{Error, Name, PublicKey, SecretKey, limits};
 
@@ -17,7 +18,7 @@ pub(crate) const FILE: &str = "node.toml";
 pub(crate) const KEY: &str = "node.key";
 pub(crate) const SOCKET: &str = "node.sock";
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Config {
     #[serde(default, rename = "format")]
@@ -35,6 +36,9 @@ pub(crate) struct Config {
     /// How many bytes their jars may have together.
     #[serde(default = "store", deserialize_with = "size")]
     pub store: u64,
+    /// Whether a survey of the fleet is told this node's protocols and refusals.
+    #[serde(default = "yes")]
+    pub share_status: bool,
     #[serde(default, rename = "neighbour", alias = "neighbor")]
     pub neighbours: Vec<Neighbour>,
     #[serde(default, rename = "signer")]
@@ -44,7 +48,7 @@ pub(crate) struct Config {
     pub sessions: BTreeMap<Name, Vec<User>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Neighbour {
     pub name: Name,
@@ -57,7 +61,7 @@ pub(crate) struct Neighbour {
 }
 
 /// A key whose protocols this node runs, and the most that they may have.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Signer {
     pub key: PublicKey,
@@ -69,6 +73,8 @@ pub(crate) struct Signer {
     pub write: BTreeMap<Name, PathBuf>,
     #[serde(default)]
     pub keys: BTreeMap<Name, PathBuf>,
+    #[serde(default)]
+    pub facts: BTreeMap<Name, Fact>,
     #[serde(default)]
     pub borders: BTreeSet<Name>,
     #[serde(default)]
@@ -107,12 +113,14 @@ pub fn default_folder() -> Option<PathBuf> {
     named.map(PathBuf::from).or_else(|| Some(data()?.join("node")))
 }
 
-/// Makes a node in `folder`, and returns its key. An existing node is left as it is.
+/// Makes a node in `folder`, and returns its key. An existing node is left as it is. With
+/// `with_facts`, the trusted signers are granted the facts that the shipped probes read.
 pub fn init(
     folder: &Path,
     name: Option<Name>,
     listen: SocketAddr,
     trusted: &[PublicKey],
+    with_facts: bool,
 ) -> Result<PublicKey, Error> {
     let host = || rustix::system::uname().nodename().to_string_lossy().parse();
     let name = name.map_or_else(host, Ok)?;
@@ -123,18 +131,45 @@ pub fn init(
     fs::create_dir_all(folder).map_err(Error::at("create", folder))?;
     let key = SecretKey::load_or_create(&key_path)?.public();
     let mut text = format!(include_str!("../templates/node.toml"), name, listen, key);
-    text.extend(trusted.iter().map(|signer| format!("\n[[signer]]\nkey = \"{signer}\"\n")));
+    let facts = if with_facts { host::usual_facts() } else { String::new() };
+    text.extend(trusted.iter().map(|key| format!("\n[[signer]]\nkey = \"{key}\"\n{facts}")));
     fs::File::create_new(&path)
         .and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(Error::at("create", &path))?;
     Ok(key)
 }
 
+/// The absolute path of a folder that has a node.
+pub(crate) fn find(folder: &Path) -> Result<PathBuf, Error> {
+    folder.canonicalize().ok().filter(|folder| folder.join(FILE).exists()).ok_or_else(|| {
+        Error::Invalid(format!("there is no node in {folder:?}\nmake one with `skep node init`"))
+    })
+}
+
+/// A host and a port, which can stand in a file and in a message as they are.
+pub fn parse_address(text: &str) -> Result<String, Error> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-_:[]%".contains(&byte);
+    let address = text.trim();
+    let is_fit = address.len() <= limits::ADDRESS_BYTES && address.bytes().all(is_plain);
+    match address.rsplit_once(':') {
+        Some((host, port)) if is_fit && !host.is_empty() && port.parse::<u16>().is_ok() => {
+            Ok(address.into())
+        }
+        _ => {
+            Err(Error::Invalid(format!("{text:?} is not an address; write one like \"host:7400\"")))
+        }
+    }
+}
+
 impl Config {
     /// `folder` is absolute, and so are all paths in the result.
     pub fn load(folder: &Path) -> Result<Self, Error> {
+        Self::parse(folder, &text::read(&folder.join(FILE))?)
+    }
+
+    pub fn parse(folder: &Path, text: &str) -> Result<Self, Error> {
         let path = folder.join(FILE);
-        let mut config: Self = text::parse_toml(&path, &text::read(&path)?)?;
+        let mut config: Self = text::parse_toml(&path, text)?;
         config.check().map_err(|why| Error::Invalid(format!("{}: {why}", path.display())))?;
         let tables = config.signers.iter_mut().flat_map(|signer| {
             [&mut signer.read, &mut signer.write, &mut signer.keys].map(BTreeMap::values_mut)
@@ -147,7 +182,12 @@ impl Config {
         self.signers.iter().find(|signer| signer.key == *key)
     }
 
-    fn check(&self) -> Result<(), String> {
+    /// Whether a user may have a session with a protocol.
+    pub fn may_talk(&self, user: User, protocol: &Name) -> bool {
+        user.is_owner() || self.sessions.get(protocol).is_some_and(|users| users.contains(&user))
+    }
+
+    pub fn check(&self) -> Result<(), String> {
         if self.neighbours.len() > limits::NEIGHBOURS {
             return Err(format!("a node can have {} neighbours", limits::NEIGHBOURS));
         }
@@ -178,6 +218,22 @@ impl Config {
     }
 }
 
+impl Signer {
+    /// Protocols that run once need a new name each time. `ask.1f3c` is listed as `ask`.
+    pub fn takes(&self, name: &Name, once: bool) -> bool {
+        let family = name.as_str().rsplit_once('.').filter(|_| once).map(|(family, _)| family);
+        let is_listed = |listed: &Name| listed == name || Some(listed.as_str()) == family;
+        self.protocols.as_ref().is_none_or(|names| names.iter().any(is_listed))
+    }
+}
+
+impl User {
+    /// Whether this is root, or the user who runs the node.
+    pub fn is_owner(self) -> bool {
+        self.0 == 0 || self.0 == rustix::process::geteuid().as_raw()
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {
@@ -205,6 +261,10 @@ fn link_timeout() -> Duration {
     Duration::from_millis(1500)
 }
 
+fn yes() -> bool {
+    true
+}
+
 fn protocols() -> usize {
     16
 }
@@ -230,10 +290,5 @@ fn as_percent<S: serde::Serializer>(share: &u64, output: S) -> Result<S::Ok, S::
 }
 
 fn address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    text::parsed(input, |text| match text.trim().rsplit_once(':') {
-        Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => {
-            Ok(Some(text.trim().into()))
-        }
-        _ => Err(format!("{text:?} is not an address; write one like \"host:7400\"")),
-    })
+    text::parsed(input, parse_address).map(Some)
 }

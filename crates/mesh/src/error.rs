@@ -14,6 +14,9 @@ pub enum Error {
     /// The system, a link or skep itself failed.
     #[error("{0}")]
     Failed(String),
+    /// The node dropped so many of a session's messages at this point. The session goes on.
+    #[error("{0} messages were lost, because this application was too far behind")]
+    Lost(u32),
 }
 
 impl Error {

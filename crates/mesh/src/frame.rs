@@ -1,7 +1,8 @@
 //! Frames on a node's socket: a length in 32 bits, most significant byte first, then the bytes.
 //!
 //! A client's first frame is [`VERSION`], a verb and its argument. The node's first frame is
-//! [`DONE`] and a result, or [`REFUSED`] and a reason. In a session, every later frame is a message.
+//! [`DONE`] and a result, or [`REFUSED`] and a reason. In a session, every later frame is a message,
+//! but for a length with the bit [`LOST`], which has no bytes after it.
 
 use std::io::{self, Read};
 
@@ -18,6 +19,13 @@ pub const TREE: u8 = b't';
 pub const INJECT: u8 = b'i';
 /// The argument is the revocation, in JSON.
 pub const REVOKE: u8 = b'r';
+pub const FLEET: u8 = b'f';
+pub const RELOAD: u8 = b'l';
+/// The argument is the terms, in JSON.
+pub const INVITE: u8 = b'v';
+
+/// The other 31 bits count the messages that the node dropped at this point.
+pub const LOST: u32 = 1 << 31;
 
 pub const DONE: u8 = 0;
 pub const REFUSED: u8 = 1;
@@ -31,6 +39,14 @@ pub fn of(parts: &[&[u8]]) -> Vec<u8> {
     let mut frame = Vec::new();
     put(&mut frame, parts);
     frame
+}
+
+/// Takes the next frame off some bytes, if it is whole.
+pub fn split<'b>(bytes: &mut &'b [u8]) -> Option<&'b [u8]> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    let frame;
+    (frame, *bytes) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+    Some(frame)
 }
 
 /// Returns `None` if the stream ends between frames.

@@ -92,7 +92,22 @@ impl SecretKey {
     }
 }
 
+impl PartialEq for SecretKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.public() == other.public()
+    }
+}
+
 impl PublicKey {
+    /// What a protocol knows a node by: the key's hexadecimal digits.
+    pub(crate) fn id(&self) -> String {
+        hex::encode(self.0)
+    }
+
+    pub(crate) fn of_id(id: &[u8]) -> Option<Self> {
+        hex::decode(id).ok()?.try_into().ok().map(Self)
+    }
+
     pub(crate) fn signed(&self, message: &[u8], signature: &[u8]) -> bool {
         UnparsedPublicKey::new(&ED25519, self.0).verify(message, signature).is_ok()
     }

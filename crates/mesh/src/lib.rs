@@ -15,12 +15,16 @@
 
 #![forbid(unsafe_code)]
 
+pub mod ask;
 mod bucket;
 mod client;
 pub mod config;
+mod config_edit;
 mod counters;
 mod error;
+pub mod fleet;
 mod frame;
+mod host;
 mod key;
 pub mod limits;
 mod manifest;
@@ -29,12 +33,15 @@ pub mod package;
 pub mod pipe;
 pub mod status;
 mod text;
+mod ticket;
 mod token;
 mod waves;
 
 pub use client::{Client, Session};
 pub use error::Error;
+pub use fleet::Fleet;
 pub use key::{Hash, PublicKey, SecretKey};
 pub use status::{Status, Tree};
 pub use text::{Name, percent};
+pub use ticket::{Invite, Ticket};
 pub use token::{Claims, Grants, Revocation, Token};

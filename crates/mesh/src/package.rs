@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Deserialize;
-use skep_run::{Code, Control, Options, Role, Runner, Source};
+use skep_run::gate::Gate;
+use skep_run::{Code, Control, Io, Job, Options, Role, Runner, Source, Status, Target};
 
 use crate::manifest::{self, CapsuleType, Class, Manifest, Part};
 use crate::text::{self, Format};
@@ -46,20 +48,33 @@ pub fn create(folder: &Path) -> Result<(), Error> {
 pub fn pack(skep: &Runner, folder: &Path, java: Option<PathBuf>) -> Result<Packed, Error> {
     let mut packer = Packer::default();
     let version = packer.add(Some(folder), 0)?;
-    let compiled = compile(skep, &packer.sources, java)?;
+    let compiled = compile(skep, &packer.sources, api(), java.clone())?;
     let name = packer.parts.last().expect("the primary was added").name.clone();
     let manifest = Manifest { format: Format, name, version, parts: packer.parts };
     let mut files = packer.resources;
     files.extend(compiled.classes);
     let wrong = |why| Error::Invalid(format!("{}: {why}", folder.join(FILE).display()));
     manifest.check(|file| files.contains_key(file)).map_err(wrong)?;
-    let json = serde_json::to_vec(&manifest).map_err(Error::doing("write the manifest"))?;
-    files.insert(manifest::PATH.into(), json);
-    let jar = jar(&files)?;
-    if jar.len() > limits::JAR_BYTES {
-        return Err(too_large());
+    let jar = assemble(&manifest, files)?;
+    if let Some(fault) = fault_in_loading(skep, &manifest, &jar, java)? {
+        return Err(wrong(fault));
     }
     Ok(Packed { name: manifest.name, version, jar, messages: compiled.messages })
+}
+
+/// The jar of a protocol that comes with skep: `description` is its `protocol.toml`, whose one
+/// companion is Pathfinder, and `files` has the classes of both.
+pub(crate) fn pack_compiled(
+    description: &str,
+    name: Name,
+    files: BTreeMap<String, Vec<u8>>,
+) -> Result<Vec<u8>, Error> {
+    let mut packer = Packer::default();
+    packer.add(None, 0)?;
+    let description: Description = text::parse_toml(FILE.as_ref(), description)?;
+    let version = description.version;
+    packer.add_part(description, vec![0], 0);
+    assemble(&Manifest { format: Format, name, version, parts: packer.parts }, files)
 }
 
 /// The authors' API, Pathfinder and the session client: for an editor, or an application's class path.
@@ -68,7 +83,7 @@ pub fn library(skep: &Runner, java: Option<PathBuf>) -> Result<Vec<u8>, Error> {
     packer.add(None, 0)?;
     let client = include_str!("../../../java/session/skep/mesh/NodeSession.java");
     packer.sources.push(Source::new("NodeSession.java", client));
-    let compiled = compile(skep, &packer.sources, java)?;
+    let compiled = compile(skep, &packer.sources, api(), java)?;
     jar(&api().into_iter().chain(compiled.classes).collect())
 }
 
@@ -80,6 +95,16 @@ pub fn read_jar(path: &Path) -> Result<Vec<u8>, Error> {
 pub fn hash(path: &Path) -> Result<Hash, Error> {
     let jar = read_jar(path)?;
     Manifest::of_jar(&jar).map(|_| Hash::of(&jar))
+}
+
+/// A jar as a cell's class path.
+pub(crate) fn code(name: &str, bytes: Vec<u8>) -> Arc<Code> {
+    Arc::new(Code { parts: vec![skep_run::Part::Jar { name: format!("{name}.jar"), bytes }] })
+}
+
+/// The class with which a runnable jar starts.
+pub(crate) fn main_class(jar: &Code) -> Result<String, Error> {
+    Ok(jar.manifest_main_class().map_or_else(|| jar.find_main_class(None), Ok)?)
 }
 
 /// `protocol.toml`.
@@ -133,6 +158,21 @@ impl Packer {
             }
             companions.push(known.unwrap_or(self.parts.len() - 1));
         }
+        match folder {
+            Some(folder) => self.read_folder(folder, Path::new(""))?,
+            None => self.sources.extend([
+                Source::new("Pathfinder.java", pathfinder!("skep/pathfinder/Pathfinder.java")),
+                Source::new("Tree.java", pathfinder!("skep/pathfinder/Tree.java")),
+            ]),
+        }
+        let version = description.version;
+        self.add_part(description, companions, first_own);
+        self.folders.push(folder.map(Path::to_owned));
+        Ok(version)
+    }
+
+    /// The parts from `first_own` on were added for this one.
+    fn add_part(&mut self, description: Description, companions: Vec<usize>, first_own: usize) {
         // A companion's capsule type that is listed again gets the new counters.
         let mut capsules = Vec::new();
         for capsule in description.capsules {
@@ -146,21 +186,8 @@ impl Packer {
                 None => capsules.push(capsule),
             }
         }
-        match folder {
-            Some(folder) => self.read_folder(folder, Path::new(""))?,
-            None => self.sources.extend([
-                Source::new("Pathfinder.java", pathfinder!("skep/pathfinder/Pathfinder.java")),
-                Source::new("Tree.java", pathfinder!("skep/pathfinder/Tree.java")),
-            ]),
-        }
-        self.parts.push(Part {
-            name: description.name,
-            main: description.main,
-            companions,
-            capsules,
-        });
-        self.folders.push(folder.map(Path::to_owned));
-        Ok(description.version)
+        let Description { name, main, .. } = description;
+        self.parts.push(Part { name, main, companions, capsules });
     }
 
     /// Takes the Java sources, and all that is in `resources`. A link to a folder is not followed.
@@ -204,6 +231,43 @@ impl Packer {
     }
 }
 
+fn assemble(manifest: &Manifest, mut files: BTreeMap<String, Vec<u8>>) -> Result<Vec<u8>, Error> {
+    let json = serde_json::to_vec(manifest).map_err(Error::doing("write the manifest"))?;
+    files.insert(manifest::PATH.into(), json);
+    Some(jar(&files)?).filter(|jar| jar.len() <= limits::JAR_BYTES).ok_or_else(too_large)
+}
+
+/// Admits the jar and loads its listed classes as a node would, in a cell with no grant.
+fn fault_in_loading(
+    skep: &Runner,
+    manifest: &Manifest,
+    jar: &[u8],
+    java: Option<PathBuf>,
+) -> Result<Option<String>, Error> {
+    let mut job = Job::new(Target::Code(code(manifest.name.as_str(), jar.into())));
+    // An author's machine has no other use for a protocol's template.
+    (job.options.cold, job.options.java.home) = (true, java);
+    job.options.policy.limits.time = Some(limits::START_TIME);
+    job.args.push("check".into());
+    for part in &manifest.parts {
+        let capsules = part.capsules.iter().flat_map(|capsule| ["capsule", &capsule.class.0]);
+        job.args.extend(["part", &part.main.0].into_iter().chain(capsules).map(Into::into));
+    }
+    let (mut output, mut errors) = (std::io::sink(), Vec::new());
+    let (io, gate) =
+        (Io::new(&mut output, &mut errors), Gate::new(&job.options.policy, Default::default()));
+    let report = skep.run_as(&job, Role::Protocol, None, io, &gate).report;
+    let message = report.message.unwrap_or_default();
+    let last_line = errors.trim_ascii_end().rsplit(|&byte| byte == b'\n').next();
+    match (report.status, last_line) {
+        (Status::Ok, _) => Ok(None),
+        (Status::Error, _) => Err(Error::Failed(format!("cannot load its classes: {message}"))),
+        (Status::Exit, Some(line @ [_, ..])) => Ok(Some(text::printable(line))),
+        (Status::Exit, _) => Ok(Some("a class exits while it is loaded".into())),
+        _ => Ok(Some(format!("no node could load it: {message}"))),
+    }
+}
+
 fn too_large() -> Error {
     Error::Invalid(format!("a protocol is limited to {} MiB", limits::JAR_BYTES >> 20))
 }
@@ -212,9 +276,10 @@ fn api() -> Vec<(String, Vec<u8>)> {
     Role::Protocol.class_files().map(|(name, bytes)| (name.into(), bytes.into())).collect()
 }
 
-fn compile(
+pub(crate) fn compile(
     skep: &Runner,
     sources: &[Source],
+    class_path: Vec<(String, Vec<u8>)>,
     java: Option<PathBuf>,
 ) -> Result<skep_run::Compiled, Error> {
     let mut options = Options::default();
@@ -222,7 +287,7 @@ fn compile(
     // Any node's JDK can run the result. Concatenation by `invokedynamic` would slow each start.
     options.java.javac_options =
         ["--release 17", "-XDstringConcat=inline"].map(String::from).into();
-    let class_path = Code { parts: vec![skep_run::Part::Files(api())] };
+    let class_path = Code { parts: vec![skep_run::Part::Files(class_path)] };
     let control = Control::new().map_err(Error::doing("make a pipe"))?;
     Ok(skep.compile(sources, &class_path, &options, &control)?)
 }

@@ -30,8 +30,9 @@ enum Event {
 }
 
 impl Pipe {
-    /// It leaves threads behind that wait for input, so the process should end after it.
-    pub fn run(self, session: Session) -> Result<(), Error> {
+    /// It leaves threads behind that wait for input, so the process should end after it. Each loss
+    /// of messages is told to `say` as it happens, and makes the whole fail in the end.
+    pub fn run(self, session: Session, say: fn(&str)) -> Result<(), Error> {
         let (session, (sender, events)) = (Arc::new(session), mpsc::sync_channel(256));
         let (sending, input_ended) = (session.clone(), sender.clone());
         thread::spawn(move || {
@@ -43,9 +44,9 @@ impl Pipe {
             while sender.send(next()).is_ok() {}
         });
         let (mut output, is_terminal) = (BufWriter::new(io::stdout()), io::stdout().is_terminal());
-        let (mut patience, mut count) = (Duration::MAX, 0);
+        let (mut patience, mut count, mut lost) = (Duration::MAX, 0, 0);
         let written = loop {
-            if matches!(self.until, Until::Count(enough) if count >= enough) {
+            if matches!(self.until, Until::Count(enough) if count + lost >= enough) {
                 break output.flush();
             }
             let event = match events.try_recv() {
@@ -58,6 +59,11 @@ impl Pipe {
                     Err(error) => break Err(error),
                 },
             };
+            if let Err(loss @ Error::Lost(messages)) = &event {
+                say(&loss.to_string());
+                lost += u64::from(*messages);
+                continue;
+            }
             match (event?, self.until) {
                 (Event::InputEnded, Until::Quiet(time)) => patience = time,
                 (Event::InputEnded, _) => {}
@@ -71,6 +77,7 @@ impl Pipe {
         };
         match written {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            Ok(()) if lost > 0 => Err(Error::Failed(format!("the output lacks {lost} messages"))),
             other => other.map_err(Error::doing("write the output")),
         }
     }

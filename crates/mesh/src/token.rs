@@ -41,6 +41,9 @@ pub struct Grants {
     pub write: BTreeSet<Name>,
     pub keys: BTreeSet<Name>,
     pub borders: BTreeSet<Name>,
+    pub facts: BTreeSet<Name>,
+    /// It runs once on each node: it is not stored, and not restarted.
+    pub once: bool,
     /// A limit that is left out is the node's.
     pub cpu: Option<u64>,
     pub memory: Option<u64>,
@@ -83,9 +86,11 @@ impl Token {
                 &[now.as_millis() as u64, (now + lifetime).as_secs()].map(number),
             ),
         ];
-        let Grants { read, write, keys, borders, cpu, memory, bandwidth } = grants;
-        for (kind, names) in [("read", read), ("write", write), ("key", keys), ("border", borders)]
-        {
+        let Grants { read, write, keys, borders, facts: host_facts, once, cpu, memory, bandwidth } =
+            grants;
+        facts.extend(once.then(|| builder::fact("runs", &[text("once")])));
+        let kinds = ["read", "write", "key", "border", "fact"];
+        for (kind, names) in kinds.into_iter().zip([read, write, keys, borders, host_facts]) {
             let grant = |name: &Name| builder::fact("grant", &[text(kind), text(name.as_str())]);
             facts.extend(names.iter().map(grant));
         }
@@ -185,6 +190,7 @@ impl Claims {
                 ("limit", [Term::Str(kind), Term::Integer(amount)]) => {
                     *grants.limit(kind)? = Some(whole(amount).filter(|&amount| amount > 0)?);
                 }
+                ("runs", [Term::Str(often)]) if often == "once" => grants.once = true,
                 ("skep_format" | "time", _) => {}
                 _ => return None,
             }
@@ -201,6 +207,7 @@ impl Grants {
             "write" => Some(&mut self.write),
             "key" => Some(&mut self.keys),
             "border" => Some(&mut self.borders),
+            "fact" => Some(&mut self.facts),
             _ => None,
         }
     }
@@ -230,7 +237,7 @@ impl Revocation {
     }
 }
 
-fn since_1970() -> Duration {
+pub(crate) fn since_1970() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
@@ -254,6 +261,7 @@ mod tests {
         let names = |name: &str| BTreeSet::from([name.parse().unwrap()]);
         let grants =
             Grants { read: names("a"), borders: names("b"), cpu: Some(5), ..Grants::default() };
+        let grants = Grants { facts: names("c"), once: true, ..grants };
         let token = Token::sign(&jar(), &key, HOUR, &grants).unwrap();
         let claims = token.verify([other.public(), key.public()]).unwrap();
         assert_eq!((claims.signer, claims.code), (key.public(), Hash::of(&jar())));

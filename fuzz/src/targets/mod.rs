@@ -50,6 +50,8 @@ pub const ALL: &[Target] = &[
     ("batch", grade::batch),
     ("mesh-frames", skep_mesh::node::fuzz::frames),
     ("mesh-manifest", skep_mesh::node::fuzz::manifest),
+    ("mesh-messages", skep_mesh::node::fuzz::messages),
+    ("mesh-ticket", skep_mesh::node::fuzz::ticket),
     ("mesh-token", mesh::token),
     ("mesh-words", mesh::words),
     ("mesh-config", mesh::config),

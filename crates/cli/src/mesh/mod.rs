@@ -1,7 +1,9 @@
 //! `skep node` and `skep protocol`.
 
+mod ask;
 pub mod node;
 pub mod protocol;
+mod signing;
 
 use std::fmt::Display;
 use std::io::Write;

@@ -1,11 +1,13 @@
 //! `skep node`.
 
+use std::io::Read;
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use skep_mesh::pipe::{Pipe, Until};
-use skep_mesh::{Error, Name, PublicKey};
+use skep_mesh::{Error, Invite, Name, PublicKey, Ticket, config};
+use skep_text::units;
 
 use super::{Folder, exit, print, skep};
 use crate::terminal::say;
@@ -31,6 +33,41 @@ enum Command {
         /// Run what this key has signed; repeatable
         #[arg(long, value_name = "KEY")]
         trust: Vec<PublicKey>,
+        /// Grant those keys the host's load, memory, disks, packages and sockets
+        #[arg(long, requires = "trust")]
+        facts: bool,
+    },
+    /// Print a ticket with which one other node can become this one's neighbour
+    Invite {
+        #[command(flatten)]
+        folder: Folder,
+        /// How long the ticket is good for
+        #[arg(long, value_name = "TIME", default_value = "10m", value_parser = units::duration)]
+        expires: Duration,
+        /// Where the other node finds this one [default: where it listens, else the host's name]
+        #[arg(long, value_name = "HOST:PORT", value_parser = config::parse_address)]
+        address: Option<String>,
+        /// Make the other node a border of this one
+        #[arg(long)]
+        border: bool,
+    },
+    /// Become the neighbour of the node that printed a ticket
+    Join {
+        #[command(flatten)]
+        folder: Folder,
+        /// The ticket, or - to read it from standard input, where other users cannot see it
+        ticket: String,
+        /// Where to find the other node, instead of where the ticket says
+        #[arg(long, value_name = "HOST:PORT", value_parser = config::parse_address)]
+        address: Option<String>,
+        /// Make the other node a border of this one
+        #[arg(long)]
+        border: bool,
+    },
+    /// Have a running node read node.toml again, as SIGHUP does, and say if the file is wrong
+    Reload {
+        #[command(flatten)]
+        folder: Folder,
     },
     /// Run a node until it is interrupted
     Run {
@@ -47,6 +84,9 @@ enum Command {
         /// Draw the tree that this protocol forms, instead
         #[arg(long, value_name = "PROTOCOL")]
         tree: Option<Name>,
+        /// Show every node that can be reached, with its versions, restarts and refusals, instead
+        #[arg(long, conflicts_with = "tree")]
+        fleet: bool,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -63,7 +103,7 @@ enum Command {
         #[arg(long)]
         framed: bool,
         /// After the input ends, exit once nothing has come for this long
-        #[arg(long, value_name = "TIME", default_value = "1s", value_parser = skep_text::units::duration)]
+        #[arg(long, value_name = "TIME", default_value = "1s", value_parser = units::duration)]
         linger: Duration,
         /// Exit after this many messages, instead
         #[arg(long, value_name = "N", conflicts_with = "linger")]
@@ -80,16 +120,30 @@ pub fn main(args: Args) -> ExitCode {
 
 fn run(command: Command) -> Result<(), Error> {
     match command {
-        Command::Init { folder, name, listen, trust } => {
+        Command::Init { folder, name, listen, trust, facts } => {
             let folder = folder.path()?;
-            let key = skep_mesh::config::init(&folder, name, listen, &trust)?;
+            let key = config::init(&folder, name, listen, &trust, facts)?;
             say(format_args!("name its neighbours and signers in {:?}", folder.join("node.toml")));
             print(key)
         }
         Command::Run { folder, cold } => {
             skep_mesh::node::run(&folder.path()?, skep()?, cold, |line| say(line))
         }
-        Command::Status { folder, tree, json } => match (folder.client()?, tree, json) {
+        Command::Invite { folder, expires, address, border } => {
+            let ticket = folder.client()?.invite(&Invite { lifetime: expires, address, border })?;
+            let (Ticket { name, address, .. }, time) = (&ticket, units::rough_duration(expires));
+            say(format_args!("with this, one node can join {name} at {address} within {time}"));
+            print(ticket)
+        }
+        Command::Join { folder, ticket, address, border } => join(folder, ticket, address, border),
+        Command::Reload { folder } => folder.client()?.reload(),
+        Command::Status { folder, fleet: true, json, .. } => {
+            match (folder.client()?.fleet()?, json) {
+                (fleet, false) => print(fleet),
+                (fleet, true) => print(serde_json::json!(fleet)),
+            }
+        }
+        Command::Status { folder, tree, json, .. } => match (folder.client()?, tree, json) {
             (node, None, false) => print(node.status()?),
             (node, None, true) => print(serde_json::json!(node.status()?)),
             (node, Some(protocol), false) => print(node.tree(&protocol)?),
@@ -101,7 +155,30 @@ fn run(command: Command) -> Result<(), Error> {
             } else {
                 count.map_or(Until::Quiet(linger), Until::Count)
             };
-            Pipe { framed, until }.run(folder.client()?.session(&protocol, greeting.as_bytes())?)
+            let session = folder.client()?.session(&protocol, greeting.as_bytes())?;
+            Pipe { framed, until }.run(session, |line| say(line))
         }
     }
+}
+
+fn join(
+    folder: Folder,
+    mut text: String,
+    address: Option<String>,
+    border: bool,
+) -> Result<(), Error> {
+    if text == "-" {
+        let input = std::io::stdin().take(skep_mesh::limits::TEXT_BYTES);
+        text = std::io::read_to_string(input)
+            .map_err(|error| Error::Invalid(format!("cannot read the ticket: {error}")))?;
+    }
+    let mut ticket: Ticket = text.parse()?;
+    ticket.address = address.unwrap_or(ticket.address);
+    let joined = skep_mesh::node::join(&folder.path()?, &ticket, border)?;
+    let later = if joined.is_running { "" } else { "; the link comes up when this node runs" };
+    say(format_args!("joined {}{later}", ticket.name));
+    if !joined.trusts_a_signer {
+        say("this node runs nothing until its node.toml has a [[signer]]");
+    }
+    Ok(())
 }

@@ -7,6 +7,8 @@ use std::time::Duration;
 use skep_mesh::{Error, Grants, Hash, Name, Revocation, SecretKey, Token, package};
 use skep_text::units;
 
+use super::ask::Ask;
+use super::signing::{Capabilities, Key};
 use super::{Folder, exit, print, skep};
 use crate::terminal::say;
 
@@ -18,6 +20,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Run a program once on every node, and print what each prints
+    Ask(Box<Ask>),
     /// Write a small working protocol into a new folder
     New { folder: PathBuf },
     /// Compile a protocol and its companions into a jar, and print its hash
@@ -68,13 +72,6 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct Key {
-    /// The signer's key [default: ~/.local/share/skep/signer.key]
-    #[arg(long, value_name = "FILE")]
-    key: Option<PathBuf>,
-}
-
-#[derive(clap::Args)]
 struct Sign {
     jar: PathBuf,
     #[command(flatten)]
@@ -85,27 +82,14 @@ struct Sign {
     /// How long the protocol may run
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = skep_text::units::duration)]
     expires: Duration,
-    /// Files to read, by the names that nodes give them
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    read: Vec<Name>,
-    /// Files to write
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    write: Vec<Name>,
+    /// Run it once on each node: it is not stored, and not restarted
+    #[arg(long)]
+    once: bool,
     /// Keys to sign with
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     use_key: Vec<Name>,
-    /// Border neighbours to cross to and from
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    border: Vec<Name>,
-    /// A share of one processor, such as 10%, if less than the node's limit
-    #[arg(long, value_name = "SHARE", value_parser = skep_mesh::percent)]
-    cpu: Option<u64>,
-    /// Memory, if less than the node's limit
-    #[arg(long, value_name = "SIZE", value_parser = units::size)]
-    memory: Option<u64>,
-    /// Bytes a second, if less than the node's limit
-    #[arg(long, value_name = "SIZE", value_parser = units::size)]
-    bandwidth: Option<u64>,
+    #[command(flatten)]
+    capabilities: Capabilities,
 }
 
 pub fn main(args: Args) -> ExitCode {
@@ -114,6 +98,7 @@ pub fn main(args: Args) -> ExitCode {
 
 fn run(command: Command) -> Result<(), Error> {
     match command {
+        Command::Ask(ask) => ask.run(),
         Command::New { folder } => package::create(&folder),
         Command::Pack { folder, out, java } => {
             let packed = package::pack(&skep()?, &folder, java)?;
@@ -164,25 +149,15 @@ fn run(command: Command) -> Result<(), Error> {
 impl Sign {
     fn run(self) -> Result<(), Error> {
         let grants = Grants {
-            read: self.read.into_iter().collect(),
-            write: self.write.into_iter().collect(),
+            once: self.once,
             keys: self.use_key.into_iter().collect(),
-            borders: self.border.into_iter().collect(),
-            cpu: self.cpu,
-            memory: self.memory,
-            bandwidth: self.bandwidth,
+            ..self.capabilities.into()
         };
         let (jar, key) = (package::read_jar(&self.jar)?, SecretKey::load(&self.key.path()?)?);
         let out = self.out.unwrap_or_else(|| Token::beside(&self.jar));
         write(&out, format!("{}\n", Token::sign(&jar, &key, self.expires, &grants)?).as_bytes())?;
         say(format_args!("wrote {out:?}, good for {}", units::rough_duration(self.expires)));
         Ok(())
-    }
-}
-
-impl Key {
-    fn path(self) -> Result<PathBuf, Error> {
-        self.key.map_or_else(SecretKey::signers_file, Ok)
     }
 }
 

@@ -143,3 +143,24 @@ fn one_signer_cannot_replace_or_revoke_the_protocol_of_another() {
     mesh.ok(&format!("protocol revoke {hash} --key signer.key --node n0"));
     mesh.ok(&format!("protocol inject {second} --node n0"));
 }
+
+#[test]
+fn a_token_for_one_run_is_spent_by_it_even_across_a_restart() {
+    let mut mesh = Mesh::linked(1, &[]);
+    mesh.plain(1, "protected void opened(skep.protocol.Session session) { System.exit(7); }");
+    mesh.ok("protocol sign plain.jar --key signer.key --once");
+    mesh.ok("protocol inject plain.jar --node n0");
+    let talk = mesh.talk(0, "plain", "");
+    mesh.await_version(0, "plain", None);
+    drop(talk);
+    mesh.fails(
+        "protocol inject plain.jar --node n0",
+        1,
+        "has run here and ended: it exited with code 7",
+    );
+    mesh.stop(0);
+    mesh.start(0);
+    mesh.fails("protocol inject plain.jar --node n0", 1, "has run here and ended");
+    mesh.ok("protocol sign plain.jar --key signer.key --once");
+    mesh.ok("protocol inject plain.jar --node n0");
+}

@@ -33,6 +33,14 @@ fn mistakes_are_explained_and_leave_the_running_version_alone() {
     mesh.probe(1, "");
     let head = "name = 'probe'\nversion = 2\nmain = 'P'\n";
     let source = "public class P extends skep.protocol.Protocol { P() { throw new IllegalStateException(\"no\"); } }";
+    let listed = "[[capsule]]\nclass = 'C'";
+    let capsule = |components: &str, owner: &str, more: &str| {
+        format!(
+            "{source} class Q extends skep.protocol.Protocol {{}}
+            record C({components}) implements skep.protocol.Capsule<{owner}> {{ {more}
+                public void arrive({owner} protocol, skep.protocol.Arrival arrival) {{}} }}"
+        )
+    };
     for (manifest, source, message) in [
         (
             "[[capsule]]\nclass = 'C'\nforwrad = {}",
@@ -42,6 +50,12 @@ fn mistakes_are_explained_and_leave_the_running_version_alone() {
         ("companions = ['.']", source, "name each other"),
         ("companions = ['pathfindr']", source, "neither \"pathfinder\" nor a folder"),
         ("[[capsule]]\nclass = 'P.C'", source, "there is no class P.C"),
+        ("", "class P {}", "P must extend Protocol"),
+        ("", "class P extends skep.protocol.Protocol { P(int a) {} }", "without parameters"),
+        (listed, &format!("{source} class C {{}}"), "C must be a record that implements Capsule"),
+        (listed, &capsule("Object a", "P", ""), "a capsule cannot carry"),
+        (listed, &capsule("", "Q", ""), "C is a capsule of Q, but is listed for P"),
+        (listed, &capsule("", "P", "static int a = 1 / 0;"), "C cannot be loaded: java.lang.Arith"),
         ("", "class P {\nint x = \"\"; }", "P.java:2: error"),
     ] {
         mesh.place.write("p/protocol.toml", format!("{head}{manifest}")).write("p/P.java", source);
@@ -52,11 +66,17 @@ fn mistakes_are_explained_and_leave_the_running_version_alone() {
     mesh.fails("protocol sign p/P.java --key signer.key", 2, "not a protocol's jar");
     mesh.fails("protocol sign probe.jar --key none.key", 2, "skep protocol key");
     mesh.ok("protocol sign probe.jar --key signer.key");
-    mesh.fails("protocol inject probe.jar --node n0", 1, "exited with code 1");
-    assert!(mesh.place.read("n0.log").contains("IllegalStateException: no"));
+    mesh.fails(
+        "protocol inject probe.jar --node n0",
+        1,
+        "threw java.lang.IllegalStateException: no",
+    );
+    assert!(mesh.place.read("n0.log").contains("at P.<init>"));
     // Resources are packed as they are, and nothing uses this one.
     mesh.place.write("p/resources/Unused.class", b"\xca\xfe\xba\xbe");
-    mesh.ok("protocol pack p");
+    mesh.fails("protocol pack p", 2, "no node could load it");
+    let add = "import zipfile\nwith zipfile.ZipFile('probe.jar', 'a') as jar: jar.write('p/resources/Unused.class', 'Unused.class')";
+    mesh.place.tool("python3", &["-c", add]);
     mesh.ok("protocol sign probe.jar --key signer.key");
     mesh.fails("protocol inject probe.jar --node n0", 1, "admission refused it");
     assert_eq!(mesh.talk(0, "probe", "").ask("version"), "1");

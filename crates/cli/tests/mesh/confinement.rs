@@ -173,3 +173,40 @@ fn a_border_holds_in_both_directions_unless_both_grant_it() {
     eventually("the same order is now carried out", || received() == 2);
     assert_eq!(mesh.status(2).downloader.tokens_fetched, 0);
 }
+
+#[test]
+fn an_error_in_any_thread_restarts_the_protocol_and_names_the_limit() {
+    let mesh = Mesh::linked(1, &[]);
+    mesh.plain(
+        1,
+        r#"static java.util.List<long[]> kept = new java.util.ArrayList<>();
+        static int deeper() { return deeper() + 1; }
+        protected void message(skep.protocol.Session session, byte[] message) throws Exception {
+            Thread thread = new Thread(() -> {
+                while (message[0] == 'm') kept.add(new long[100_000]);
+                while (message[0] == 't') new Thread(() -> { while (true) java.util.concurrent.locks.LockSupport.park(); }).start();
+                if (message[0] == 's') deeper();
+                throw new IllegalStateException();
+            });
+            thread.start();
+            thread.join();
+            session.send(message);
+        }"#,
+    );
+    mesh.ok("protocol sign plain.jar --key signer.key --memory 48M");
+    mesh.ok("protocol inject plain.jar --node n0");
+    let (talk, status) = (mesh.talk(0, "plain", ""), || mesh.protocol(0, "plain").unwrap());
+    let failures = [
+        ("memory", "it reached its memory limit of 48M"),
+        ("threads", "it reached its thread limit of 32"),
+        ("stack", "it threw java.lang.StackOverflowError"),
+    ];
+    for (restarts, (command, failure)) in (1..).zip(failures) {
+        talk.say(command);
+        eventually(failure, || {
+            Some(status()).is_some_and(|now| now.restarts == restarts && now.running)
+        });
+        assert_eq!(status().last_failure.unwrap(), failure);
+    }
+    assert_eq!((talk.ask("exception").as_str(), status().restarts), ("exception", 3));
+}

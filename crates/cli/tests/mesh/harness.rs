@@ -1,6 +1,6 @@
 //! A mesh of a few nodes, named `n0`, `n1`…, on loopback addresses that no other test has.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::Path;
 use std::process::{Child, Command};
@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, mpsc};
 use std::time::Duration;
 
+use serde_json::Value;
 use skep_mesh::status::{Protocol, Status};
 use skep_mesh::{Client, Session};
 
@@ -15,6 +16,7 @@ use crate::support::{Place, WARM, Way, eventually};
 
 pub const PROBE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mesh/probe");
 pub const CHAT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mesh/chat");
+pub const ASK: &str = "protocol ask --node n0 --key signer.key --time 2m";
 
 pub struct Mesh {
     pub place: Place,
@@ -103,6 +105,10 @@ impl Mesh {
 
     pub fn start_all(&mut self) {
         (0..self.running.len()).for_each(|node| self.start(node));
+        self.await_links();
+    }
+
+    pub fn await_links(&self) {
         for node in 0..self.running.len() {
             eventually("the links come up", || self.status(node).links.iter().all(|link| link.up));
         }
@@ -116,9 +122,27 @@ impl Mesh {
     }
 
     pub fn stop(&mut self, node: usize) {
-        let mut child = self.running[node].take().unwrap();
-        self.place.tool("kill", &[&child.id().to_string()]);
-        assert!(child.wait().unwrap().success());
+        self.signal(node, "TERM");
+        assert!(self.running[node].take().unwrap().wait().unwrap().success());
+    }
+
+    pub fn signal(&self, node: usize, signal: &str) {
+        let process = self.running[node].as_ref().unwrap().id().to_string();
+        self.place.tool("kill", &["-s", signal, &process]);
+    }
+
+    /// Asks from `n0`, with limits that a busy machine does not reach. Returns each node's line.
+    #[track_caller]
+    pub fn ask(&self, words: &str) -> BTreeMap<String, Value> {
+        let output = self.command(&format!("{ASK} --json {words}")).output().unwrap();
+        let lines = output.stdout.split_inclusive(|&byte| byte == b'\n');
+        let lines: Vec<Value> = lines.map(|line| serde_json::from_slice(line).unwrap()).collect();
+        let code = i32::from(lines.iter().any(|line| line["status"] != "ok"));
+        assert_eq!(output.status.code(), Some(code), "{}", String::from_utf8_lossy(&output.stderr));
+        let named = |line: &Value| (line["node"].as_str().unwrap().into(), line.clone());
+        let answers: BTreeMap<_, _> = lines.iter().map(named).collect();
+        assert_eq!(answers.len(), lines.len(), "a node has two lines");
+        answers
     }
 
     pub fn threads(&self, node: usize) -> usize {

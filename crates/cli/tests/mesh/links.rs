@@ -62,6 +62,7 @@ fn a_wrong_configuration_is_explained() {
     let neighbour = format!("[[neighbour]]\nname = 'a'\nkey = '{}'\n", mesh.keys[1]);
     let line = format!("node.toml:{}: ", clean.lines().count() + 1);
     mesh.place.write("n0/inside", "");
+    std::os::unix::net::UnixListener::bind(mesh.place.at("socket")).unwrap();
     for (text, message) in [
         ("raed = {}", format!("{line}unknown field `raed`")),
         ("limits = { cpu = 5 }", format!("{line}\"5\" is not a share")),
@@ -70,6 +71,19 @@ fn a_wrong_configuration_is_explained() {
         ("borders = ['nobody']", "is not a neighbour".into()),
         ("keys = { k = 'node.key' }", "no protocol may use".into()),
         ("read = { r = 'inside' }", "no protocol can see".into()),
+        ("read = { load = '/proc/loadavg' }", "facts.load = { file = \"/proc/loadavg\" }".into()),
+        ("write = { w = '/dev/null' }", "a cell has its own /dev".into()),
+        ("read = { r = '../socket' }", "neither a file nor a folder".into()),
+        ("facts.f = { file = '/proc/none' }", format!("{line}cannot read \"/proc/none\"")),
+        ("facts.f = { file = '/proc/sys' }", "a single file".into()),
+        ("facts.f = { file = '/etc/passwd' }", "not in /proc or /sys".into()),
+        ("facts.f = { file = '/proc/self/cwd/n0/node.key' }", "not in /proc or /sys".into()),
+        ("facts.f = { file = '/proc/self/environ' }", "the node's own process".into()),
+        ("facts.f = { list = 'users' }", "unknown variant `users`".into()),
+        ("facts.f = { command = ['uname'] }", "full path".into()),
+        ("facts.f = { command = ['/etc/passwd'] }", "cannot run".into()),
+        ("facts.f = '/proc/loadavg'", "a fact such as".into()),
+        ("facts.f = {}", "one of file, list and command".into()),
         ("[sessions]\np = ['no-such-user']", "there is no user".into()),
         (&format!("{neighbour}address = 'host'"), "is not an address".into()),
         (&neighbour.repeat(2), "of an earlier one".into()),

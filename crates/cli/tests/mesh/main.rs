@@ -3,10 +3,15 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod asking;
 mod authority;
 mod authors;
 mod confinement;
+mod facts;
+mod fleet;
 mod harness;
+mod joining;
 mod links;
+mod reloading;
 mod sessions;
 mod spreading;

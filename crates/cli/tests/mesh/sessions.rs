@@ -3,8 +3,10 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use skep_mesh::Error;
+
 use crate::harness::Mesh;
-use crate::support::{NOBODY, WARM, Way, is_root, jdk};
+use crate::support::{NOBODY, WARM, Way, eventually, is_root, jdk};
 
 #[test]
 fn a_session_loses_no_message_across_an_upgrade() {
@@ -85,4 +87,63 @@ fn sessions_leave_room_for_the_owner_and_dropped_messages_are_counted() {
     sessions[0].send(b"lost").unwrap();
     drop(sessions);
     mesh.await_refusal(0, "which are dropped");
+}
+
+#[test]
+fn an_application_that_falls_behind_is_told_what_it_lost() {
+    const SENT: u32 = 4000;
+    let mesh = Mesh::linked(1, &[]);
+    mesh.plain(
+        1,
+        &format!(
+            "protected void opened(skep.protocol.Session session) {{
+                for (int i = 0; i < {SENT}; i++) session.send(java.nio.ByteBuffer.allocate(1024).putInt(i).array());
+            }}"
+        ),
+    );
+    mesh.ok("protocol inject plain.jar --node n0");
+    let session = mesh.client(0).session(&"plain".parse().unwrap(), b"").unwrap();
+    mesh.await_refusal(0, "the queue to a session is full");
+    let (mut next, mut lost) = (0, 0);
+    while next < SENT {
+        match session.receive() {
+            Ok(message) => {
+                assert_eq!(message.unwrap()[..4], next.to_be_bytes());
+                next += 1;
+            }
+            Err(Error::Lost(count)) => (next, lost) = (next + count, lost + count),
+            Err(error) => panic!("{error}"),
+        }
+    }
+    assert!(next == SENT && lost > 0, "{next} {lost}");
+
+    let dropped = || mesh.protocol(0, "plain").unwrap().usage.refused;
+    let (before, words) =
+        (dropped(), format!("node session --node n0 plain --framed --count {SENT}"));
+    let mut pipe = mesh.command(&words);
+    let pipe =
+        pipe.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    eventually("the pipe falls behind", || dropped() > before);
+    let output = pipe.wait_with_output().unwrap();
+    let lacks = format!("the output lacks {} messages", SENT - output.stdout.len() as u32 / 1028);
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && said.contains(&lacks), "{said}");
+
+    mesh.ok("protocol library");
+    mesh.place.main(&format!(
+        r#"try (var session = skep.mesh.NodeSession.open(Path.of("n0"), "plain", new byte[0])) {{
+            System.in.read();
+            int next = 0, lost = 0;
+            while (next < {SENT}) {{
+                try {{ if (java.nio.ByteBuffer.wrap(session.receive()).getInt() != next++) return; }}
+                catch (skep.mesh.NodeSession.LostMessagesException loss) {{ next += loss.count(); lost++; }}
+            }}
+            System.out.print(next + " " + (lost > 0));
+        }}"#
+    ));
+    let (before, mut java) = (dropped(), std::process::Command::new(jdk(17).join("bin/java")));
+    java.args(["-cp", "skep-mesh.jar", "Main.java"]).current_dir(mesh.place.path());
+    let java = java.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    eventually("the application falls behind", || dropped() > before);
+    assert_eq!(java.wait_with_output().unwrap().stdout, format!("{SENT} true").as_bytes());
 }

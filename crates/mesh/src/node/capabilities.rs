@@ -1,18 +1,36 @@
 //! What a protocol is given: only what both its token and the node's policy allow.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use skep_run::Options;
 
-use super::granted::{Capabilities, Keys};
-use super::state::Node;
-use crate::config::{Config, Limits, Signer};
-use crate::{Error, Grants, Name, PublicKey, SecretKey};
+use super::neighbour::Link;
+use super::settings::Settings;
+use crate::config::{Limits, Signer};
+use crate::host::Fact;
+use crate::{Grants, Name, SecretKey};
+
+/// All that a protocol's cell takes from the node's file. If it changes, the cell is replaced.
+#[derive(PartialEq)]
+pub struct Capabilities {
+    pub read: Vec<(Name, PathBuf)>,
+    pub write: Vec<(Name, PathBuf)>,
+    pub keys: Vec<(Name, Rc<SecretKey>)>,
+    pub facts: Vec<(Name, Fact)>,
+    borders: BTreeSet<Name>,
+    pub limits: Limits,
+    pub granted: Vec<String>,
+    pub withheld: Vec<String>,
+    pub node_name: Name,
+    java: Option<PathBuf>,
+    /// The keys' files, if it has a grant that they must be hidden from.
+    hidden: Vec<PathBuf>,
+}
 
 impl Capabilities {
-    pub fn new(node: &Node, policy: &Signer, token: &Grants) -> Self {
+    pub fn new(node: &Settings, policy: &Signer, token: &Grants) -> Self {
         let (mut granted, mut withheld) = (Vec::new(), Vec::new());
         let mut note =
             |is_granted, what| if is_granted { granted.push(what) } else { withheld.push(what) };
@@ -28,15 +46,18 @@ impl Capabilities {
             (both("read", &token.read, &policy.read), both("write", &token.write, &policy.write));
         let keys = both("key", &token.keys, &policy.keys);
         let keys = keys.into_iter().map(|(name, path)| (name, node.keys[&path].clone())).collect();
-        let links = node.config.neighbours.iter().map(|neighbour| {
-            let is_asked = neighbour.border && token.borders.contains(&neighbour.name);
-            let is_granted = is_asked && policy.borders.contains(&neighbour.name);
-            if is_asked {
-                note(is_granted, format!("border {}", neighbour.name));
+        let mut facts = Vec::new();
+        for name in &token.facts {
+            note(policy.facts.contains_key(name), format!("fact {name}"));
+            facts.extend(policy.facts.get(name).map(|fact| (name.clone(), fact.clone())));
+        }
+        let mut borders = BTreeSet::new();
+        for name in node.neighbours.iter().filter(|it| it.border).map(|border| &border.name) {
+            if token.borders.contains(name) {
+                note(policy.borders.contains(name), format!("border {name}"));
+                borders.extend(policy.borders.get(name).cloned());
             }
-            is_granted || !neighbour.border
-        });
-        let links = links.collect();
+        }
         let least =
             |token: Option<u64>, policy: u64| token.map_or(policy, |token| token.min(policy));
         let limits = Limits {
@@ -45,13 +66,33 @@ impl Capabilities {
             bandwidth: least(token.bandwidth, policy.limits.bandwidth),
             ..policy.limits
         };
-        Self { read, write, keys, links, limits, granted, withheld }
+        let has_files = !read.is_empty() || !write.is_empty();
+        let hidden = node.keys.keys().filter(|_| has_files).cloned().collect();
+        let (node_name, java) = (node.name.clone(), node.java.clone());
+        Self {
+            read,
+            write,
+            keys,
+            facts,
+            borders,
+            limits,
+            granted,
+            withheld,
+            node_name,
+            java,
+            hidden,
+        }
+    }
+
+    /// Whether the protocol may use a link, in either direction.
+    pub fn has_link(&self, link: &Link) -> bool {
+        !link.is_removed() && (!link.border || self.borders.contains(&link.name))
     }
 
     /// The cell that holds a protocol to these.
-    pub fn options(&self, node: &Node) -> Options {
-        let mut options = Options { cold: node.cold, ..Options::default() };
-        options.java.home.clone_from(&node.config.java);
+    pub fn options(&self, cold: bool) -> Options {
+        let mut options = Options { cold, ..Options::default() };
+        options.java.home.clone_from(&self.java);
         // A file that has gone since would keep the cell from starting.
         let paths = |files: &[(Name, PathBuf)]| {
             files.iter().map(|(_, path)| path.clone()).filter(|path| path.exists()).collect()
@@ -65,33 +106,8 @@ impl Capabilities {
     }
 }
 
-/// The grants of a token that asks for all that the policy has.
+/// The grants of a token that asks for every file that the policy has.
 pub fn all_of(policy: &Signer) -> Grants {
     let names = |files: &BTreeMap<Name, PathBuf>| files.keys().cloned().collect();
     Grants { read: names(&policy.read), write: names(&policy.write), ..Grants::default() }
-}
-
-pub fn check_files(config: &Config, folder: &Path) -> Result<(), Error> {
-    let mut files =
-        config.signers.iter().flat_map(|signer| signer.read.iter().chain(&signer.write));
-    match files.find(|(_, path)| path.canonicalize().is_ok_and(|path| path.starts_with(folder))) {
-        None => Ok(()),
-        Some((name, path)) => Err(Error::Invalid(format!(
-            "{name} is {path:?}, in the node's folder, which no protocol can see\nmove it elsewhere"
-        ))),
-    }
-}
-
-pub fn load_keys(config: &Config, own: PublicKey) -> Result<Keys, Error> {
-    let load = |path: &PathBuf| match SecretKey::load(path)? {
-        // A protocol chooses what is signed, so it could pass for the node, or for a signer.
-        key if key.public() == own || config.signer(&key.public()).is_some() => {
-            Err(Error::Invalid(format!(
-                "{path:?} is the node's key or a signer's, which no protocol may use\n\
-             make another with `skep protocol key FILE`"
-            )))
-        }
-        key => Ok((path.clone(), Rc::new(key))),
-    };
-    config.signers.iter().flat_map(|signer| signer.keys.values()).map(load).collect()
 }

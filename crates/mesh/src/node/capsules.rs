@@ -7,6 +7,7 @@ use std::time::Instant;
 use quinn::Connection;
 
 use super::id::Id;
+use super::neighbour::Link;
 use super::outbox::Outbox;
 use super::state::Node;
 use crate::bucket::BackOff;
@@ -35,11 +36,11 @@ pub fn parse(capsule: &[u8]) -> Option<(u16, Wave, &[u8])> {
 }
 
 /// Sends what a protocol has for one neighbour, over whichever connection is up.
-pub async fn send(node: &Node, link: usize, id: Id, outbox: &Outbox) {
+pub async fn send(link: &Link, id: Id, outbox: &Outbox) {
     let mut back_off = BackOff::new(limits::REOFFER);
     loop {
         outbox.filled().await;
-        let Some(connection) = node.links[link].connection() else {
+        let Some(connection) = link.connection() else {
             outbox.take();
             continue;
         };
@@ -64,8 +65,8 @@ async fn write(connection: &Connection, id: Id, outbox: &Outbox) -> Option<()> {
     }
 }
 
-pub fn refuse(node: &Node, link: usize, id: Id, error: &Error) {
-    let subject = format!("{} from {}", id.code.short(), node.config.neighbours[link].name);
+pub fn refuse(node: &Node, link: &Link, id: Id, error: &Error) {
+    let subject = format!("{} from {}", id.code.short(), link.name);
     node.log.refuse(&subject, &error.to_string());
 }
 

@@ -8,39 +8,32 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use quinn::{Connection, RecvStream, SendStream};
-use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
-use super::agent;
 use super::capsules::{self, across_border};
 use super::id::Id;
+use super::mailbox::{Event, Record};
+use super::neighbour::Link;
 use super::protocol::Protocol;
+use super::request::{self, Request};
 use super::state::Node;
 use super::wait::until;
+use super::{agent, survey};
 use crate::bucket::pace;
-use crate::{Error, Revocation, Token, limits};
-
-#[derive(Serialize, Deserialize)]
-enum Request {
-    Token(Id),
-    Code(Id),
-    Revoke(Vec<Revocation>),
-    /// A neighbour that runs the jar under an earlier token asks for this one.
-    Renew(Id),
-}
+use crate::text::printable;
+use crate::{Error, Token, limits};
 
 const REVOCATIONS_AT_ONCE: usize = 200;
-const REQUEST_BYTES: usize = 64 << 10;
 
 /// Brings in the protocol of an unknown capsule from the neighbour that sent it: the token first,
 /// and the code only if the agent accepts that.
 pub async fn migrate(
     node: &Rc<Node>,
-    link: usize,
+    link: &Link,
     connection: &Connection,
     id: Id,
 ) -> Result<Rc<Protocol>, Error> {
-    let downloader = &node.links[link].downloader;
+    let downloader = &link.downloader;
     pace(&downloader.requests, 1).await;
     let token = ask(connection, &Request::Token(id), limits::TOKEN_BYTES).await?;
     node.downloads.borrow_mut().tokens_fetched += 1;
@@ -62,11 +55,11 @@ pub async fn migrate(
 }
 
 /// Keeps a neighbour up to date until the link is down.
-pub async fn spread(node: Rc<Node>, link: usize, connection: Connection) {
+pub async fn spread(node: Rc<Node>, link: Rc<Link>, connection: Connection) {
     tokio::select! {
         _ = connection.closed() => {}
         () = spread_revocations(&node, &connection) => {}
-        () = spread_renewals(&node, link, &connection) => {}
+        () = spread_renewals(&node, &link, &connection) => {}
     }
 }
 
@@ -87,10 +80,10 @@ async fn spread_revocations(node: &Node, connection: &Connection) {
 
 /// A protocol may have nothing to send when it is renewed. What runs when the link comes up may have
 /// been renewed while that was down.
-async fn spread_renewals(node: &Node, link: usize, connection: &Connection) {
+async fn spread_renewals(node: &Node, link: &Link, connection: &Connection) {
     let shared = || -> BTreeMap<_, _> {
         let running = node.protocols.borrow();
-        let shared = running.iter().filter(|(_, protocol)| protocol.capabilities.links[link]);
+        let shared = running.iter().filter(|(_, protocol)| protocol.capabilities.has_link(link));
         shared.map(|(name, protocol)| (name.clone(), protocol.id())).collect()
     };
     let mut known = shared();
@@ -105,10 +98,10 @@ async fn spread_renewals(node: &Node, link: usize, connection: &Connection) {
     }
 }
 
-async fn renew(node: &Rc<Node>, link: usize, id: Id) {
+async fn renew(node: &Rc<Node>, link: &Link, id: Id) {
     node.find_once_settled(id).await;
     let is_stale = node.protocols.borrow().values().any(|running| id.renews(running.id()));
-    if let Some(connection) = node.links[link].connection().filter(|_| is_stale)
+    if let Some(connection) = link.connection().filter(|_| is_stale)
         && let Err(error) = migrate(node, link, &connection, id).await
     {
         capsules::refuse(node, link, id, &error);
@@ -117,15 +110,15 @@ async fn renew(node: &Rc<Node>, link: usize, id: Id) {
 
 pub async fn answer(
     node: Rc<Node>,
-    link: usize,
-    (mut reply, mut request): (SendStream, RecvStream),
+    link: Rc<Link>,
+    (mut reply, mut asked): (SendStream, RecvStream),
 ) {
-    let neighbour = node.config.neighbours[link].name.as_str();
+    let neighbour = link.name.as_str();
     // Nothing of a protocol leaves by a link that it may not use.
-    let shared = |id| node.find(id).filter(|protocol| protocol.capabilities.links[link]);
+    let shared = |id| node.find(id).filter(|protocol| protocol.capabilities.has_link(&link));
     let answered = async {
-        pace(&node.links[link].downloader.answers, 1).await;
-        match postcard::from_bytes(&request.read_to_end(REQUEST_BYTES).await.ok()?).ok()? {
+        pace(&link.downloader.answers, 1).await;
+        match postcard::from_bytes(&asked.read_to_end(request::BYTES).await.ok()?).ok()? {
             Request::Token(id) => reply.write_all(shared(id)?.token.0.as_bytes()).await.ok()?,
             Request::Code(id) => {
                 reply.write_all(shared(id)?.jar()).await.ok()?;
@@ -135,7 +128,15 @@ pub async fn answer(
                 let taken = agent::revoke(&node, revocations);
                 taken.unwrap_or_else(|error| node.log.refuse(neighbour, &error.to_string()));
             }
-            Request::Renew(id) => renew(&node, link, id).await,
+            Request::Renew(id) => renew(&node, &link, id).await,
+            Request::Decline(id, reason) => {
+                let (protocol, reason) = (shared(id)?, printable(reason.as_bytes()));
+                protocol.while_it_lives(protocol.room()).await.filter(|()| !link.is_removed())?;
+                protocol.post(Event::Declined, Record::about(link.index as u32, reason.as_bytes()));
+            }
+            Request::Survey { id, time } => {
+                reply.write_all(&survey::gather(&node, Some(&link), id, time).await?).await.ok()?;
+            }
         }
         Some(())
     };
@@ -145,13 +146,7 @@ pub async fn answer(
 }
 
 async fn ask(connection: &Connection, request: &Request, limit: usize) -> Result<Vec<u8>, Error> {
-    let asked = async {
-        let (mut send, mut receive) = connection.open_bi().await.ok()?;
-        send.write_all(&postcard::to_stdvec(request).ok()?).await.ok()?;
-        send.finish().ok()?;
-        receive.read_to_end(limit).await.ok()
-    };
-    let answer = timeout(limits::DOWNLOAD_TIME, asked).await.ok().flatten();
+    let answer = request.ask(connection, limit, limits::DOWNLOAD_TIME).await;
     answer.ok_or_else(|| match connection.close_reason() {
         Some(_) => Error::Failed("the link went down before the protocol was handed over".into()),
         None => Error::Failed("the neighbour did not hand over the protocol".into()),

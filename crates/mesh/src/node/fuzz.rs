@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use super::capsules;
+use super::join::Application;
 use super::mailbox::Record;
+use super::request::Request;
+use super::survey;
 use crate::config::Config;
 use crate::manifest::Manifest;
-use crate::{SecretKey, Token, frame, limits};
+use crate::{Fleet, SecretKey, Ticket, Token, frame, limits};
 
 /// A stream of frames, each read as a neighbour's capsule and as a cell's orders.
 pub fn frames(mut stream: &[u8]) {
@@ -16,6 +19,24 @@ pub fn frames(mut stream: &[u8]) {
         }
         let mut orders = &frame[..];
         while Record::take(&mut orders).is_some() {}
+    }
+}
+
+/// What else comes from other nodes: a request, a survey's answer, and the stream of an answer.
+pub fn messages(bytes: &[u8]) {
+    _ = (postcard::from_bytes::<Request>(bytes), postcard::from_bytes::<Application>(bytes));
+    let fleet = Fleet { format: 1, nodes: survey::members(bytes).collect(), unreached: Vec::new() };
+    assert!(!fleet.to_string().contains(|c: char| c.is_control() && c != '\n'));
+    crate::ask::fuzz(bytes);
+}
+
+/// As a ticket's text, and as its content under a check that is right.
+pub fn ticket(bytes: &[u8]) {
+    for text in [String::from_utf8_lossy(bytes).into(), crate::ticket::with_check(bytes)] {
+        if let Ok(ticket) = text.parse::<Ticket>() {
+            assert!(!ticket.address.contains(['"', '\\', '\n']));
+            assert_eq!(ticket.to_string().parse(), Ok(ticket));
+        }
     }
 }
 

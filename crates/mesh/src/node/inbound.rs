@@ -4,16 +4,24 @@ use super::capsules::{HEADER_BYTES, across_border, parse, refuse};
 use super::downloader;
 use super::id::Id;
 use super::mailbox::{Event, Record};
+use super::neighbour::Link;
 use super::protocol::Protocol;
+use super::request::Request;
 use super::state::Node;
 use crate::bucket::pace;
+use crate::text::printable;
 use crate::{Error, Hash, frame, limits};
 use quinn::{Connection, RecvStream};
 use std::rc::Rc;
 use tokio::io::BufReader;
 
 /// Delivers the capsules of one stream, once their protocol runs here.
-pub async fn receive(node: Rc<Node>, link: usize, connection: Connection, mut stream: RecvStream) {
+pub async fn receive(
+    node: Rc<Node>,
+    link: Rc<Link>,
+    connection: Connection,
+    mut stream: RecvStream,
+) {
     let (mut code, mut issued) = ([0; 32], [0; 8]);
     if stream.read_exact(&mut code).await.is_err() || stream.read_exact(&mut issued).await.is_err()
     {
@@ -23,19 +31,31 @@ pub async fn receive(node: Rc<Node>, link: usize, connection: Connection, mut st
     let delivered = async {
         let protocol = match node.find_once_settled(id).await {
             Some(protocol) => protocol,
-            None => downloader::migrate(&node, link, &connection, id).await?,
+            None => {
+                node.store.check_is_unspent(id)?;
+                downloader::migrate(&node, &link, &connection, id).await?
+            }
         };
-        if !protocol.capabilities.links[link] {
+        if !protocol.capabilities.has_link(&link) {
             return Err(across_border(&protocol.claims));
         }
-        protocol.while_it_lives(deliver(&protocol, link, stream)).await.unwrap_or(Ok(()))
+        protocol.while_it_lives(deliver(&protocol, &link, stream)).await.unwrap_or(Ok(()))
     };
     if let Err(error) = delivered.await {
-        refuse(&node, link, id, &error);
+        // Capsules that are under way when a protocol ends are nothing for the owner to look into.
+        if node.store.check_is_unspent(id).is_ok() {
+            refuse(&node, &link, id, &error);
+        }
+        let reason = match link.border || !node.settings().share_status {
+            true => "it does not say why".into(),
+            false => printable(error.to_string().as_bytes()),
+        };
+        pace(&link.downloader.requests, 1).await;
+        Request::Decline(id, reason).ask(&connection, 0, limits::DOWNLOAD_TIME).await;
     }
 }
 
-async fn deliver(protocol: &Protocol, link: usize, stream: RecvStream) -> Result<(), Error> {
+async fn deliver(protocol: &Protocol, link: &Link, stream: RecvStream) -> Result<(), Error> {
     let (mut stream, mut capsule) = (BufReader::new(stream), Vec::new());
     while frame::receive(&mut stream, HEADER_BYTES + limits::MESSAGE_BYTES, &mut capsule)
         .await
@@ -48,8 +68,11 @@ async fn deliver(protocol: &Protocol, link: usize, stream: RecvStream) -> Result
         };
         pace(&protocol.inflow, capsule.len()).await;
         protocol.room().await;
-        let number = protocol.counters.borrow_mut().receive(kind.into(), link, wave);
-        protocol.post(Event::Capsule, Record { kind, peer: link as u32, number, body });
+        if link.is_removed() {
+            break;
+        }
+        let number = protocol.counters.borrow_mut().receive(kind.into(), link.index, wave);
+        protocol.post(Event::Capsule, Record { kind, peer: link.index as u32, number, body });
         let mut usage = protocol.usage.borrow_mut();
         usage.capsules_in += 1;
         usage.bytes_in += capsule.len() as u64;

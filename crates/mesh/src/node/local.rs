@@ -13,11 +13,10 @@ use tokio::sync::Semaphore;
 use tokio::task::spawn_local;
 
 use super::mailbox::{Event, Record};
-use super::outbox::Outbox;
 use super::session::Session;
 use super::state::Node;
 use super::wait::until;
-use super::{agent, report};
+use super::{agent, join, reload, report, survey};
 use crate::config::{self, User};
 use crate::{Error, Name, Token, frame, limits};
 
@@ -47,7 +46,7 @@ pub async fn serve(node: Rc<Node>, listener: UnixListener) {
         };
         let (node, user) = (node.clone(), User(peer.uid()));
         let place =
-            if is_owner(user) { &for_owner } else { &for_others }.clone().try_acquire_owned();
+            if user.is_owner() { &for_owner } else { &for_others }.clone().try_acquire_owned();
         spawn_local(async move {
             let answered = match place {
                 Ok(_place) => answer(&node, &mut stream, user, id).await,
@@ -63,17 +62,13 @@ pub async fn serve(node: Rc<Node>, listener: UnixListener) {
     }
 }
 
-fn is_owner(User(id): User) -> bool {
-    id == 0 || id == rustix::process::geteuid().as_raw()
-}
-
 async fn answer(
     node: &Rc<Node>,
     stream: &mut UnixStream,
     user: User,
     id: u32,
 ) -> Result<(), Error> {
-    if !is_owner(user) && !node.config.sessions.values().any(|users| users.contains(&user)) {
+    if !user.is_owner() && !node.settings().sessions.values().any(|users| users.contains(&user)) {
         return Error::refused("this user is not listed under [sessions] in node.toml");
     }
     let request = receive(stream, 2 * limits::TOKEN_BYTES).await?;
@@ -86,31 +81,30 @@ async fn answer(
             let mut parts = argument.splitn(2, |&byte| byte == b'\n');
             let (protocol, greeting) =
                 (name(parts.next().unwrap_or_default())?, parts.next().unwrap_or_default());
-            if !is_owner(user)
-                && !node.config.sessions.get(&protocol).is_some_and(|users| users.contains(&user))
-            {
+            if !node.settings().may_talk(user, &protocol) {
                 return Error::refused(format!("this user may not open a session with {protocol}"));
             }
             if greeting.len() > GREETING_BYTES {
                 return Error::refused(format!("a greeting is limited to {GREETING_BYTES} bytes"));
             }
-            let is_owners = is_owner(user);
-            let is_alike = |other: &&Rc<Session>| other.is_owners == is_owners;
+            let is_alike = |other: &&Rc<Session>| other.user.is_owner() == user.is_owner();
             if node.sessions.borrow().values().filter(is_alike).count() >= limits::SESSIONS {
                 return Error::refused("the node has too many sessions");
             }
-            let session = Session {
-                protocol,
-                greeting: greeting.into(),
-                outbox: Outbox::default(),
-                is_owners,
-            };
+            let session = Session::new(protocol, greeting.into(), user);
             converse(node, stream, id, Rc::new(session)).await;
             return Ok(());
         }
-        _ if !is_owner(user) => return Error::refused("only the node's owner may do this"),
+        _ if !user.is_owner() => return Error::refused("only the node's owner may do this"),
         frame::STATUS => serde_json::to_vec(&report::status(node).await),
         frame::TREE => serde_json::to_vec(&report::tree(node, &name(argument)?).await?),
+        frame::FLEET => serde_json::to_vec(&survey::fleet(node).await?),
+        frame::RELOAD => reload::reload(node).map(|()| Ok(Vec::new()))?,
+        frame::INVITE => {
+            let invite =
+                serde_json::from_slice(argument).map_err(Error::doing("read the terms"))?;
+            Ok(join::invite(node, &invite)?.to_string().into_bytes())
+        }
         frame::INJECT => {
             let authorised =
                 agent::authorise(node, Token(String::from_utf8_lossy(argument).into()))?;
@@ -149,7 +143,7 @@ async fn converse(node: &Node, stream: &mut UnixStream, id: u32, session: Rc<Ses
             .for_each(|running| running.post(event, Record::about(id, body)));
     };
     node.sessions.borrow_mut().insert(id, session.clone());
-    session.outbox.put(&[&[frame::DONE]]);
+    session.send(&[frame::DONE]);
     post(Event::Opened, &session.greeting);
     let (reader, mut writer) = stream.split();
     let inward = async {
@@ -170,12 +164,12 @@ async fn converse(node: &Node, stream: &mut UnixStream, id: u32, session: Rc<Ses
     // What an application sent before it hung up is still delivered.
     let outward = async {
         loop {
-            session.outbox.filled().await;
-            let _ = writer.write_all(&session.outbox.take()).await;
+            let _ = writer.write_all(&session.next().await).await;
         }
     };
     tokio::select! {
         biased;
+        () = session.forbidden.notified() => {}
         () = outward => {}
         () = inward => {}
     }

@@ -11,7 +11,7 @@ pub struct Record<'b> {
     pub kind: u16,
     /// A link, or a session.
     pub peer: u32,
-    /// A receipt, or a request for a signature.
+    /// A receipt, or the number of a request.
     pub number: u64,
     pub body: &'b [u8],
 }
@@ -28,6 +28,14 @@ pub enum Event {
     Refused,
     Signed,
     Survey,
+    /// The body is a link's key, a space and its name. This comes before all else of that link.
+    Neighbour,
+    Forgotten,
+    Declined,
+    /// Of a request's output (`kind` 0) or errors (1), which has `peer` bytes in all.
+    Piece,
+    /// `peer` is the exit code. The body is the status, a space and the message.
+    Outcome,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,6 +52,14 @@ pub enum Order {
     Sign,
     /// The body is an id, its parent's and a label, with NUL between them.
     Branch,
+    /// Every part's `start` has returned.
+    Started,
+    Fact,
+    /// `peer` is the time limit, in milliseconds.
+    Run,
+    End,
+    /// The body is what was thrown. This is alone in the cell's last frame.
+    Failing,
 }
 
 /// Events on their way to a cell.
@@ -73,8 +89,11 @@ impl<'b> Record<'b> {
     pub fn take(frame: &mut &'b [u8]) -> Option<(Order, Self)> {
         use Order::*;
         let (&tag, rest) = frame.split_first()?;
-        let order =
-            *[Ready, Done, Forward, Return, Multicast, Tell, Sign, Branch].get(usize::from(tag))?;
+        const ALL: [Order; 13] = [
+            Ready, Done, Forward, Return, Multicast, Tell, Sign, Branch, Started, Fact, Run, End,
+            Failing,
+        ];
+        let order = *ALL.get(usize::from(tag))?;
         let (kind, rest) = rest.split_first_chunk()?;
         let (peer, rest) = rest.split_first_chunk()?;
         let (number, rest) = rest.split_first_chunk()?;

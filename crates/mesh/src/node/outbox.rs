@@ -11,20 +11,25 @@ use crate::{frame, limits};
 pub struct Outbox {
     frames: RefCell<Vec<u8>>,
     bell: Notify,
+    taken: Notify,
 }
 
 impl Outbox {
-    /// Returns false, and drops the frame, if the outbox is full.
-    pub fn put(&self, parts: &[&[u8]]) -> bool {
+    /// The caller sees to it that a full outbox does not go on growing.
+    pub fn put(&self, parts: &[&[u8]]) {
         let mut frames = self.frames.borrow_mut();
         if frames.is_empty() {
             self.bell.notify_waiters();
         }
-        let has_room = frames.len() < limits::OUTGOING_BYTES;
-        if has_room {
-            frame::put(&mut frames, parts);
-        }
-        has_room
+        frame::put(&mut frames, parts);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.frames.borrow().len() >= limits::OUTGOING_BYTES
+    }
+
+    pub async fn emptied(&self) {
+        until(&self.taken, || self.frames.borrow().is_empty().then_some(())).await;
     }
 
     pub async fn filled(&self) {
@@ -32,6 +37,7 @@ impl Outbox {
     }
 
     pub fn take(&self) -> Vec<u8> {
+        self.taken.notify_waiters();
         self.frames.take()
     }
 }

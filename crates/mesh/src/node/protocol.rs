@@ -1,23 +1,26 @@
 //! One protocol on one node: all that outlasts its cells.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use skep_run::{Code, Control, Part};
 use tokio::sync::Notify;
 
-use super::granted::Capabilities;
+use super::capabilities::Capabilities;
 use super::id::Id;
 use super::mailbox::{Event, Mailbox, Record};
+use super::neighbour::Link;
 use super::outbox::Outbox;
 use super::wait::until;
 use crate::bucket::Bucket;
 use crate::counters::Counters;
 use crate::manifest::Manifest;
 use crate::status::{Branch, Usage};
-use crate::{Claims, Error, Token};
+use crate::{Claims, Error, Token, limits, package};
 
 pub struct Protocol {
     pub token: Token,
@@ -29,8 +32,10 @@ pub struct Protocol {
     pub counters: RefCell<Counters>,
     pub inflow: RefCell<Bucket>,
     pub outflow: RefCell<Bucket>,
-    /// One for each link.
-    pub outboxes: Vec<Outbox>,
+    /// The seconds that the node may spend on its facts and programs.
+    pub work: RefCell<Bucket>,
+    /// The links that it has been told of, by their indexes.
+    pub routes: RefCell<BTreeMap<usize, Rc<Route>>>,
     /// These two are there while a cell runs.
     pub mailbox: RefCell<Option<Mailbox>>,
     pub control: RefCell<Option<Control>>,
@@ -50,6 +55,14 @@ pub struct Protocol {
     ended: Notify,
 }
 
+/// A protocol's way to one neighbour.
+pub struct Route {
+    pub link: Rc<Link>,
+    pub outbox: Outbox,
+    /// Whether a task sends from the outbox. There is none until the first capsule.
+    pub is_served: Cell<bool>,
+}
+
 /// How long anyone waits for a cell to handle what it was given.
 const DRAIN_TIME: Duration = Duration::from_secs(10);
 
@@ -62,13 +75,15 @@ impl Protocol {
         capabilities: Capabilities,
     ) -> Self {
         let bandwidth = Bucket::per_second(capabilities.limits.bandwidth as f64);
-        let jar = Part::Jar { name: format!("{}.jar", claims.name), bytes: jar };
+        let (burst, share) =
+            (limits::CPU_BURST.as_secs_f64(), capabilities.limits.cpu as f64 / 100.0);
         Self {
             counters: Counters::new(manifest.capsules(), &capabilities.limits).into(),
             inflow: bandwidth.clone().into(),
             outflow: bandwidth.into(),
-            outboxes: capabilities.links.iter().map(|_| Outbox::default()).collect(),
-            code: Arc::new(Code { parts: vec![jar] }),
+            work: Bucket::new(burst, burst, share).into(),
+            routes: RefCell::default(),
+            code: package::code(claims.name.as_str(), jar),
             token,
             claims,
             manifest,
@@ -107,6 +122,18 @@ impl Protocol {
         }
     }
 
+    /// Tells the cell of a link that it may use.
+    pub fn introduce(&self, link: &Rc<Link>) {
+        let (outbox, is_served) = Default::default();
+        let route = || Rc::new(Route { link: link.clone(), outbox, is_served });
+        self.routes.borrow_mut().entry(link.index).or_insert_with(route);
+        let text = format!("{} {}", link.key.id(), link.name);
+        self.post(Event::Neighbour, Record::about(link.index as u32, text.as_bytes()));
+        if link.is_up() {
+            self.post(Event::LinkUp, Record::about(link.index as u32, &[]));
+        }
+    }
+
     pub fn has_room(&self) -> bool {
         !self.is_draining.get() && self.mailbox.borrow().as_ref().is_some_and(Mailbox::has_room)
     }
@@ -124,7 +151,7 @@ impl Protocol {
         let _ = tokio::time::timeout(DRAIN_TIME, until(&self.emptied, drained)).await;
     }
 
-    /// Waits for the protocol's `start`, which runs only once an earlier version has ended.
+    /// Waits for the protocol's `start`, but not for one that is slow.
     pub async fn started(&self) -> Result<(), Error> {
         let outcome = || match self.has_started.get() {
             true => Some(Ok(())),
@@ -133,6 +160,16 @@ impl Protocol {
             }),
         };
         tokio::time::timeout(DRAIN_TIME, until(&self.emptied, outcome)).await.unwrap_or(Ok(()))
+    }
+
+    /// Waits until the first cell is through its `start` and still runs, or says why it is not.
+    pub async fn passed_trial(&self) -> Result<(), String> {
+        let outcome = || match self.last_failure.borrow().clone() {
+            Some(failure) => Some(Err(failure)),
+            None => self.has_started.get().then_some(Ok(())),
+        };
+        let in_time = tokio::time::timeout(limits::START_TIME, until(&self.emptied, outcome)).await;
+        in_time.unwrap_or_else(|_| Err("its start does not return".into()))
     }
 
     pub fn resume(&self) {

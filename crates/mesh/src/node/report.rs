@@ -22,15 +22,15 @@ pub async fn status(node: &Node) -> Status {
     for protocol in &running {
         protocols.push(describe(node, protocol).await);
     }
-    let links = node.links.iter().zip(&node.config.neighbours);
+    let settings = node.settings();
     Status {
         format: 1,
-        name: node.config.name.clone(),
-        key: node.key,
-        listen: node.config.listen,
-        signers: node.config.signers.len(),
+        name: settings.name.clone(),
+        key: node.key(),
+        listen: settings.listen,
+        signers: settings.signers.len(),
         revocations: node.store.revocation_count(),
-        links: links.map(|(link, neighbour)| link.status(neighbour)).collect(),
+        links: node.links().iter().map(|link| link.status()).collect(),
         downloader: *node.downloads.borrow(),
         protocols,
         refusals: node.log.refusals(),

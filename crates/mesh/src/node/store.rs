@@ -1,4 +1,5 @@
-//! What a node keeps across a restart: revocations, each protocol's latest token, and running jars.
+//! What a node keeps across a restart: revocations, each protocol's latest token, running jars,
+//! the tokens that are spent, and the links that its last survey found.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,8 +11,11 @@ use std::sync::mpsc;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
+use super::id::Id;
 use super::protocol::Protocol;
+use crate::fleet::Peer;
 use crate::text::Format;
+use crate::token::since_1970;
 use crate::{Claims, Error, Hash, Name, PublicKey, Revocation, Token, limits, package};
 
 pub struct Store {
@@ -29,6 +33,26 @@ struct State {
     /// In the order in which they came.
     revocations: Vec<Revocation>,
     latest: Vec<Latest>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    spent: Vec<Spent>,
+}
+
+/// A token whose protocol is not to start here again. It is kept until it expires.
+#[derive(Serialize, Deserialize)]
+struct Spent {
+    signer: PublicKey,
+    id: Id,
+    expires: u64,
+    why: String,
+}
+
+/// For each node of the fleet, its neighbours.
+pub type Roster = BTreeMap<PublicKey, Vec<Peer>>;
+
+#[derive(Serialize, Deserialize)]
+struct RosterFile {
+    format: Format,
+    nodes: Roster,
 }
 
 /// It outlives the protocol, so that an older version or a broader, older token cannot be replayed.
@@ -51,6 +75,7 @@ struct Change {
 }
 
 const STATE: &str = "state.json";
+const ROSTER: &str = "fleet.json";
 
 impl Store {
     pub fn open(node_folder: &Path, say: fn(&str)) -> Result<Self, Error> {
@@ -118,6 +143,11 @@ impl Store {
         let state = self.state.borrow();
         let of_signer = || state.latest.iter().filter(|latest| latest.signer == claims.signer);
         let Claims { name, version, issued, .. } = claims;
+        let now = since_1970().as_secs();
+        let spent = state.spent.iter().filter(|it| it.signer == claims.signer && it.expires > now);
+        if spent.count() >= limits::SPENT_TOKENS {
+            return Error::refused("its signer has too many spent tokens that have yet to expire");
+        }
         match of_signer().find(|latest| latest.name == *name) {
             Some(latest) if latest.version > *version => {
                 Error::refused(format!("{name} {version} is older than version {}", latest.version))
@@ -139,6 +169,43 @@ impl Store {
             }
             _ => Ok(()),
         }
+    }
+
+    pub fn check_is_unspent(&self, id: Id) -> Result<(), Error> {
+        match self.state.borrow().spent.iter().find(|spent| spent.id == id) {
+            Some(spent) => Error::refused(format!("it has run here and ended: {}", spent.why)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn spend(&self, claims: &Claims, why: &str) {
+        let (mut state, id) = (self.state.borrow_mut(), Id::of(claims));
+        if let Some(spent) = state.spent.iter_mut().find(|spent| spent.id == id) {
+            // A better reason is not worth a write.
+            return spent.why = why.into();
+        }
+        let now = since_1970().as_secs();
+        state.spent.retain(|spent| spent.expires > now);
+        state.spent.push(Spent {
+            signer: claims.signer,
+            id,
+            expires: claims.expires,
+            why: why.into(),
+        });
+        drop(state);
+        self.save_later();
+    }
+
+    /// It only adds names to a survey, which writes it anew, so one that cannot be read is empty.
+    pub fn roster(&self) -> Roster {
+        let json = fs::read(self.folder.join(ROSTER)).unwrap_or_default();
+        serde_json::from_slice(&json).map(|file: RosterFile| file.nodes).unwrap_or_default()
+    }
+
+    /// A failure is logged.
+    pub async fn keep_roster(&self, nodes: Roster) {
+        let json = serde_json::to_vec(&RosterFile { format: Format, nodes }).expect("plain data");
+        let _ = self.queue(self.folder.join(ROSTER), Some(json)).await;
     }
 
     pub fn keep(&self, protocol: &Protocol) {

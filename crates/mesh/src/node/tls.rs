@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ::ring::hmac;
-use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use quinn::{Connection, Endpoint, EndpointConfig, TransportConfig};
+use quinn::crypto::rustls::{HandshakeData, QuicClientConfig, QuicServerConfig};
+use quinn::{Connection, Endpoint, EndpointConfig, TokioRuntime, TransportConfig};
 use quinn_proto::HashedConnectionIdGenerator;
 use rustls::client::AlwaysResolvesClientRawPublicKeys;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -21,39 +21,68 @@ use crate::config::Config;
 use crate::{Error, PublicKey, SecretKey, limits};
 
 /// Names the version of everything that is said on a link.
-const ALPN: &[u8] = b"skep-mesh/2";
+pub const LINK: &[u8] = b"skep-mesh/2";
+/// The same, for the call of a node that has a ticket.
+pub const JOIN: &[u8] = b"skep-join/1";
 /// In DER, an Ed25519 key is one of these and then its 32 bytes (RFC 8410).
 const PUBLIC_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
 const SECRET_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 
+/// Whose keys get through the handshake.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Callers {
+    Neighbours,
+    /// While a ticket is open. The caller's key is proved all the same, and is judged afterwards.
+    Anyone,
+}
+
 /// Listens, and lets in the neighbours' keys alone.
 pub fn endpoint(config: &Config, key: &SecretKey) -> Result<Endpoint, Error> {
-    let pinned = Pinned::to(config.neighbours.iter().map(|neighbour| neighbour.key));
-    let mut tls = rustls::ServerConfig::builder_with_provider(pinned.provider.clone())
-        .with_protocol_versions(&[&rustls::version::TLS13])
-        .map_err(Error::doing("set up TLS"))?
-        .with_client_cert_verifier(pinned)
-        .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(identity(key)?)));
-    tls.alpn_protocols = vec![ALPN.into()];
-    // Each connection proves both keys afresh.
-    (tls.session_storage, tls.send_tls13_tickets) = (Arc::new(NoServerSessionStorage {}), 0);
-    let crypto = QuicServerConfig::try_from(tls).map_err(Error::doing("set up QUIC"))?;
-    let mut server = quinn::ServerConfig::with_crypto(Arc::new(crypto));
-    server.transport_config(transport(config)).max_incoming(limits::NEIGHBOURS);
-    server.incoming_buffer_size_total(1 << 20);
-    let runtime = Arc::new(quinn::TokioRuntime);
+    let (server, runtime) = (server(config, key, Callers::Neighbours)?, Arc::new(TokioRuntime));
     UdpSocket::bind(config.listen)
         .and_then(|socket| Endpoint::new(lasting(key), Some(server), socket, runtime))
         .map_err(Error::doing(&format!("listen on {}", config.listen)))
 }
 
-/// For calling the neighbour whose key is `expected`.
+/// One that takes no calls.
+pub fn calling_endpoint(socket: UdpSocket) -> std::io::Result<Endpoint> {
+    Endpoint::new(EndpointConfig::default(), None, socket, Arc::new(TokioRuntime))
+}
+
+pub fn server(
+    config: &Config,
+    key: &SecretKey,
+    callers: Callers,
+) -> Result<quinn::ServerConfig, Error> {
+    let neighbours = config.neighbours.iter().map(|neighbour| neighbour.key);
+    let pinned = Pinned::to((callers == Callers::Neighbours).then(|| neighbours.collect()));
+    let mut tls = rustls::ServerConfig::builder_with_provider(pinned.provider.clone())
+        .with_protocol_versions(&[&rustls::version::TLS13])
+        .map_err(Error::doing("set up TLS"))?
+        .with_client_cert_verifier(pinned)
+        .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(identity(key)?)));
+    tls.alpn_protocols = vec![LINK.into(), JOIN.into()];
+    // Each connection proves both keys afresh.
+    (tls.session_storage, tls.send_tls13_tickets) = (Arc::new(NoServerSessionStorage {}), 0);
+    let crypto = QuicServerConfig::try_from(tls).map_err(Error::doing("set up QUIC"))?;
+    let mut server = quinn::ServerConfig::with_crypto(Arc::new(crypto));
+    let mut transport = transport(config);
+    if callers == Callers::Anyone {
+        transport.receive_window(limits::STRANGER_BYTES.into());
+    }
+    server.transport_config(transport.into()).max_incoming(limits::NEIGHBOURS);
+    server.incoming_buffer_size_total(1 << 20);
+    Ok(server)
+}
+
+/// For calling the node whose key is `expected`. The purpose is [`LINK`] or [`JOIN`].
 pub fn caller(
     config: &Config,
     key: &SecretKey,
     expected: PublicKey,
+    purpose: &[u8],
 ) -> Result<quinn::ClientConfig, Error> {
-    let pinned = Pinned::to([expected]);
+    let pinned = Pinned::to(Some(vec![expected]));
     let mut tls = rustls::ClientConfig::builder_with_provider(pinned.provider.clone())
         .with_protocol_versions(&[&rustls::version::TLS13])
         .map_err(Error::doing("set up TLS"))?
@@ -62,11 +91,15 @@ pub fn caller(
         .with_client_cert_resolver(Arc::new(AlwaysResolvesClientRawPublicKeys::new(identity(
             key,
         )?)));
-    tls.alpn_protocols = vec![ALPN.into()];
+    tls.alpn_protocols = vec![purpose.into()];
     tls.resumption = rustls::client::Resumption::disabled();
     let crypto = QuicClientConfig::try_from(tls).map_err(Error::doing("set up QUIC"))?;
     let mut client = quinn::ClientConfig::new(Arc::new(crypto));
-    client.transport_config(transport(config));
+    let mut transport = transport(config);
+    if purpose == JOIN {
+        transport.max_idle_timeout(limits::JOIN_TIME.try_into().ok());
+    }
+    client.transport_config(transport.into());
     Ok(client)
 }
 
@@ -74,6 +107,11 @@ pub fn caller(
 pub fn peer(connection: &Connection) -> Option<PublicKey> {
     let keys = connection.peer_identity()?.downcast::<Vec<CertificateDer<'static>>>().ok()?;
     public_key(keys.first()?)
+}
+
+pub fn is_for_joining(connection: &Connection) -> bool {
+    let agreed = connection.handshake_data().and_then(|it| it.downcast::<HandshakeData>().ok());
+    agreed.is_some_and(|agreed| agreed.protocol.as_deref() == Some(JOIN))
 }
 
 /// With secrets that outlast the process, a node that has restarted can reset a link that only its
@@ -88,7 +126,7 @@ fn lasting(key: &SecretKey) -> EndpointConfig {
     config
 }
 
-fn transport(config: &Config) -> Arc<TransportConfig> {
+fn transport(config: &Config) -> TransportConfig {
     let mut transport = TransportConfig::default();
     transport
         .max_idle_timeout(config.link_timeout.try_into().ok())
@@ -97,10 +135,11 @@ fn transport(config: &Config) -> Arc<TransportConfig> {
         .initial_rtt(Duration::from_millis(50))
         // A protocol that is being upgraded has two streams for a moment.
         .max_concurrent_uni_streams((2 * limits::PROTOCOLS as u32).into())
-        .max_concurrent_bidi_streams(8u8.into())
+        // Surveys, which wait for the nodes beyond, leave room for the downloader.
+        .max_concurrent_bidi_streams((8 + limits::SURVEYS as u32).into())
         .stream_receive_window(limits::INCOMING_BYTES.into())
         .datagram_receive_buffer_size(None);
-    Arc::new(transport)
+    transport
 }
 
 fn identity(key: &SecretKey) -> Result<Arc<CertifiedKey>, Error> {
@@ -116,21 +155,20 @@ fn public_key(der: &[u8]) -> Option<PublicKey> {
 
 #[derive(Debug)]
 struct Pinned {
-    keys: Vec<PublicKey>,
+    /// Without a list, any.
+    keys: Option<Vec<PublicKey>>,
     provider: Arc<CryptoProvider>,
 }
 
 impl Pinned {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, as docs/mesh.md says")]
-    fn to(keys: impl IntoIterator<Item = PublicKey>) -> Arc<Self> {
-        Arc::new(Self {
-            keys: keys.into_iter().collect(),
-            provider: ring::default_provider().into(),
-        })
+    fn to(keys: Option<Vec<PublicKey>>) -> Arc<Self> {
+        Arc::new(Self { keys, provider: ring::default_provider().into() })
     }
 
     fn check(&self, presented: &[u8]) -> Result<(), rustls::Error> {
-        match public_key(presented).is_some_and(|key| self.keys.contains(&key)) {
+        let is_taken = |key| self.keys.as_ref().is_none_or(|keys| keys.contains(&key));
+        match public_key(presented).is_some_and(is_taken) {
             true => Ok(()),
             false => Err(CertificateError::UnknownIssuer.into()),
         }

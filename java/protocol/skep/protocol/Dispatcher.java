@@ -1,6 +1,7 @@
 package skep.protocol;
 
 import java.lang.reflect.Constructor;
+import java.lang.reflect.Modifier;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
@@ -33,12 +34,15 @@ final class Dispatcher {
 
     final Wire wire = new Wire(this);
     final Node node = new Node(this);
-    final Map<Integer, Neighbour> neighbours = new HashMap<>();
+    final Requests requests = new Requests(wire);
+    final Map<Integer, Neighbour> neighbours = new ConcurrentSkipListMap<>();
     final List<Neighbour> reachable = new CopyOnWriteArrayList<>();
     final Map<Integer, Session> sessions = new ConcurrentSkipListMap<>();
     final Map<String, Path> files = new HashMap<>();
     final Map<String, Key> keys = new HashMap<>();
+    final List<String> withheld = new ArrayList<>();
     String nodeName;
+    String nodeId;
     int version;
 
     /** Companions first. */
@@ -56,6 +60,7 @@ final class Dispatcher {
             switch (words.next()) {
                 case "node" -> {
                     nodeName = words.next();
+                    nodeId = words.next();
                     version = Integer.parseUnsignedInt(words.next());
                 }
                 case "part" -> addPart(Class.forName(words.next(), true, loader));
@@ -65,10 +70,7 @@ final class Dispatcher {
                     types.add(new CapsuleType(types.size(), primary, type));
                     typesByClass.put(type, types.get(types.size() - 1));
                 }
-                case "neighbour" -> {
-                    int link = Integer.parseInt(words.next());
-                    neighbours.put(link, new Neighbour(link, words.next()));
-                }
+                case "withheld" -> withheld.add(words.next());
                 case "file" -> files.put(words.next(), Path.of(words.next()));
                 case "key" -> keys.put(words.next(), new Key(this, keys.size(), words.next()));
                 default -> throw new IllegalArgumentException("unknown word in a protocol's setup");
@@ -86,7 +88,7 @@ final class Dispatcher {
             try {
                 handle(event, kind, peer, number, frame.limit(next));
             } catch (Exception thrown) {
-                if (!hasStarted) crash(thrown);
+                if (!hasStarted) Crash.of(thrown);
                 thrown.printStackTrace();
             }
             frame.limit(end).position(next);
@@ -101,7 +103,7 @@ final class Dispatcher {
         } catch (Exception thrown) {
             thrown.printStackTrace();
         } catch (Error fatal) {
-            crash(fatal);
+            Crash.of(fatal);
         }
         wire.flush();
     }
@@ -118,20 +120,21 @@ final class Dispatcher {
         wire.order(Wire.SIGN, key, 0, request, message);
     }
 
-    /** Ends the cell, whatever threads the protocol has. The launcher's handler notes a full heap. */
-    static void crash(Throwable thrown) {
+    static Constructor<?> constructorOf(Class<?> part) {
+        if (!Protocol.class.isAssignableFrom(part) || Modifier.isAbstract(part.getModifiers())) {
+            throw new IllegalArgumentException(part.getName() + " must extend Protocol, and not be abstract");
+        }
         try {
-            Thread.getDefaultUncaughtExceptionHandler().uncaughtException(Thread.currentThread(), thrown);
-        } finally {
-            Runtime.getRuntime().halt(1);
+            Constructor<?> constructor = part.getDeclaredConstructor();
+            constructor.setAccessible(true);
+            return constructor;
+        } catch (NoSuchMethodException none) {
+            throw new IllegalArgumentException(part.getName() + " needs a constructor without parameters");
         }
     }
 
     private void addPart(Class<?> type) throws ReflectiveOperationException {
-        if (!Protocol.class.isAssignableFrom(type)) throw new IllegalArgumentException(type.getName() + " must extend Protocol");
-        Constructor<?> constructor = type.getDeclaredConstructor();
-        constructor.setAccessible(true);
-        primary = (Protocol) constructor.newInstance();
+        primary = (Protocol) constructorOf(type).newInstance();
         primary.part = new Part(node);
         parts.add(primary);
     }
@@ -142,12 +145,17 @@ final class Dispatcher {
             type.read(body).arrive(type.owner, new Arrival(node, neighbours.get(peer), number));
             return;
         }
+        if (event == Wire.PIECE) {
+            requests.addPiece(number, kind, peer, body);
+            return;
+        }
         byte[] bytes = new byte[body.remaining()];
         body.get(bytes);
         switch (event) {
             case Wire.START -> {
                 for (Protocol part : parts) part.start();
                 hasStarted = true;
+                wire.order(Wire.STARTED, 0, 0, 0, Wire.NOTHING);
                 for (Neighbour neighbour : reachable) tellAll(Wire.LINK_UP, neighbour);
             }
             case Wire.LINK_UP, Wire.LINK_DOWN -> {
@@ -166,6 +174,14 @@ final class Dispatcher {
                 Consumer<byte[]> then = awaitedSignatures.remove(number);
                 if (bytes.length > 0) then.accept(bytes);
             }
+            case Wire.NEIGHBOUR -> {
+                String text = new String(bytes, StandardCharsets.UTF_8);
+                int space = text.indexOf(' ');
+                neighbours.put(peer, new Neighbour(peer, text.substring(0, space), text.substring(space + 1)));
+            }
+            case Wire.FORGOTTEN -> neighbours.remove(peer);
+            case Wire.DECLINED -> primary.declined(neighbours.get(peer), new String(bytes, StandardCharsets.UTF_8));
+            case Wire.OUTCOME -> requests.finish(number, peer, new String(bytes, StandardCharsets.UTF_8));
             case Wire.SURVEY -> tellAll(event, null);
             default -> throw new AssertionError("unknown event");
         }

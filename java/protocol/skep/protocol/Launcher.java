@@ -2,6 +2,7 @@ package skep.protocol;
 
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.Iterator;
 import java.util.Map;
 import skep.guest.Channel;
 
@@ -11,14 +12,21 @@ public final class Launcher {
 
     private Launcher() {}
 
-    /** Without arguments, this is the template's rehearsal. */
-    public static void main(String[] setup) throws Exception {
-        if (setup.length == 0) {
-            WarmUp.run(true);
-            return;
+    /** The first argument says what the cell is for. Without any, this is the template's rehearsal. */
+    public static void main(String[] setup) throws Throwable {
+        Iterator<String> words = Arrays.asList(setup).iterator();
+        switch (words.hasNext() ? words.next() : "") {
+            case "protocol" -> serve(words);
+            case "program" -> Program.run(words);
+            case "check" -> Check.run(words);
+            default -> WarmUp.run(true);
         }
+    }
+
+    private static void serve(Iterator<String> words) {
+        Crash.onErrorInAnyThread();
         try {
-            Dispatcher dispatcher = new Dispatcher(Arrays.asList(setup).iterator(), ClassLoader.getSystemClassLoader());
+            Dispatcher dispatcher = new Dispatcher(words, ClassLoader.getSystemClassLoader());
             dispatcher.wire.order(Wire.READY, 0, 0, 0, Wire.NOTHING);
             ByteBuffer frame = ByteBuffer.allocate(Wire.FRAME_BYTES);
             for (int length; (length = Channel.ROLE.receive(frame.array())) >= 0; ) {
@@ -26,7 +34,7 @@ public final class Launcher {
             }
             Runtime.getRuntime().halt(0);
         } catch (Exception | Error fatal) {
-            Dispatcher.crash(fatal);
+            Crash.of(fatal);
         }
     }
 

@@ -9,6 +9,7 @@ import java.util.Optional;
 import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 
 /**
  * What a protocol can do on its node. Any thread may use it.
@@ -29,6 +30,11 @@ public final class Node {
         return dispatcher.nodeName;
     }
 
+    /** The node's public key, as 64 hexadecimal digits. Unlike a name, no other node has it. */
+    public String id() {
+        return dispatcher.nodeId;
+    }
+
     /** The version in the primary protocol's manifest. */
     public int version() {
         return dispatcher.version;
@@ -37,6 +43,11 @@ public final class Node {
     /** The granted neighbours whose links are up. */
     public List<Neighbour> neighbours() {
         return List.copyOf(dispatcher.reachable);
+    }
+
+    /** The granted neighbours, whether their links are up or down. */
+    public List<Neighbour> allNeighbours() {
+        return List.copyOf(dispatcher.neighbours.values());
     }
 
     /** The granted neighbour with this {@link Neighbour#index}. */
@@ -57,6 +68,42 @@ public final class Node {
     /** A key, if both the token and this node grant one by that name. */
     public Optional<Key> key(String name) {
         return Optional.ofNullable(dispatcher.keys.get(name));
+    }
+
+    /** What the token asks for and this node does not grant, such as {@code "fact load"}. */
+    public List<String> withheld() {
+        return List.copyOf(dispatcher.withheld);
+    }
+
+    /**
+     * Has the node read a host fact, which both the token and this node must grant. The fact is the
+     * outcome's output. {@code then} runs in turn with the protocol's other methods.
+     */
+    public void fact(String name, Consumer<Outcome> then) {
+        dispatcher.requests.make(Wire.FACT, 0, name, then);
+    }
+
+    /**
+     * Has the node run an ordinary program in a cell of its own, with this protocol's grants and
+     * limits. Each granted host fact is a file in the program's working directory. {@code then} runs
+     * in turn with the protocol's other methods.
+     *
+     * @param jar the path of a runnable jar among the protocol's resources
+     * @param time the longest that the program may run
+     */
+    public void run(String jar, List<String> args, Duration time, Consumer<Outcome> then) {
+        StringBuilder words = new StringBuilder(jar);
+        for (String arg : args) {
+            if (arg.indexOf('\0') >= 0) throw new IllegalArgumentException("an argument cannot hold NUL");
+            words.append('\0').append(arg);
+        }
+        int milliseconds = (int) Math.max(1, Math.min(time.toMillis(), Integer.MAX_VALUE));
+        dispatcher.requests.make(Wire.RUN, milliseconds, words.toString(), then);
+    }
+
+    /** Ends the protocol on this node, after what it has sent. It never runs here again under this token. */
+    public void end() {
+        dispatcher.wire.order(Wire.END, 0, 0, 0, Wire.NOTHING);
     }
 
     public void forward(Capsule<?> capsule, Neighbour to) {

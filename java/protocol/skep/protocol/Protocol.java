@@ -5,7 +5,8 @@ package skep.protocol;
  * constructor without parameters.
  *
  * <p>These methods, {@link Capsule#arrive} and timers are called one at a time, so they need no
- * locks. An exception from {@link #start} restarts the protocol; one from any other is logged.
+ * locks. An exception from {@link #start} restarts the protocol, and so does an {@link Error} that
+ * ends any of its threads. Any other exception is logged.
  */
 public abstract class Protocol {
     Dispatcher.Part part;
@@ -41,6 +42,9 @@ public abstract class Protocol {
 
     /** Called, in the primary protocol, after the node has dropped a capsule or message of ours. */
     protected void refused(String reason) throws Exception {}
+
+    /** Called, in the primary protocol, each time that a neighbour does not take this protocol. */
+    protected void declined(Neighbour neighbour, String reason) throws Exception {}
 
     /** Called when the node's owner asks to see this protocol's tree. */
     protected void survey(Survey survey) throws Exception {}

@@ -17,7 +17,10 @@ public final class Session {
         return greeting.clone();
     }
 
-    /** Sends up to 64 KiB. It never waits for the application. */
+    /**
+     * Sends up to 64 KiB. An application that is behind holds the protocol back for up to a second.
+     * After that it loses messages, and is told how many.
+     */
     public void send(byte[] message) {
         wire.order(Wire.TELL, 0, id, 0, message);
     }

@@ -8,8 +8,8 @@ import java.util.concurrent.ThreadFactory;
 /** Only what has run in the template is fast in a cell, so this runs a protocol that has no node. */
 final class WarmUp {
     private static final int CAPSULES = 20;
-    private static final String SETUP = "node sample 1 part skep.protocol.WarmUp$Sample"
-            + " capsule skep.protocol.WarmUp$Probe neighbour 0 a neighbour 1 b file sensor /sensor";
+    private static final String SETUP = "node sample 00 1 part skep.protocol.WarmUp$Sample"
+            + " capsule skep.protocol.WarmUp$Probe file sensor /sensor";
 
     private WarmUp() {}
 
@@ -19,6 +19,8 @@ final class WarmUp {
         ThreadFactory none = task -> null;
         if (!withThreads) dispatcher.node.timers.setThreadFactory(none);
         ByteBuffer frame = ByteBuffer.allocate(4096);
+        byte[] neighbour = {'0', ' ', 'a'};
+        for (int link = 0; link < 2; link++) Wire.header(frame, Wire.NEIGHBOUR, 0, link, 0, neighbour.length).put(neighbour);
         Wire.header(frame, Wire.LINK_UP, 0, 0, 0, 0);
         for (byte event : new byte[] {Wire.LINK_UP, Wire.START, Wire.OPENED, Wire.MESSAGE}) {
             Wire.header(frame, event, 0, 1, 0, 0);

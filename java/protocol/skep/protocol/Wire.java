@@ -9,13 +9,16 @@ import skep.guest.Channel;
 final class Wire {
     // Events.
     static final byte START = 0, CAPSULE = 1, LINK_UP = 2, LINK_DOWN = 3, OPENED = 4, CLOSED = 5, MESSAGE = 6,
-            REFUSED = 7, SIGNED = 8, SURVEY = 9;
+            REFUSED = 7, SIGNED = 8, SURVEY = 9, NEIGHBOUR = 10, FORGOTTEN = 11, DECLINED = 12, PIECE = 13,
+            OUTCOME = 14;
     // Orders.
-    static final byte READY = 0, DONE = 1, FORWARD = 2, RETURN = 3, MULTICAST = 4, TELL = 5, SIGN = 6, BRANCH = 7;
+    static final byte READY = 0, DONE = 1, FORWARD = 2, RETURN = 3, MULTICAST = 4, TELL = 5, SIGN = 6, BRANCH = 7,
+            STARTED = 8, FACT = 9, RUN = 10, END = 11, FAILING = 12;
 
     static final long NO_RECEIPT = 0;
     static final byte[] NOTHING = {};
     static final int FRAME_BYTES = 100 << 10;
+    static final int HEADER_BYTES = 19;
     private static final int MESSAGE_BYTES = 64 << 10;
     private static final String TOO_LARGE = "a capsule or message is limited to 64 KiB";
     /** With this much gathered, a frame is sent. The largest order still fits after it. */

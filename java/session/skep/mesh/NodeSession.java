@@ -21,6 +21,21 @@ public final class NodeSession implements Closeable {
     private final SocketChannel socket;
     private final ByteBuffer received = ByteBuffer.allocate(Integer.BYTES + MESSAGE_BYTES).flip();
 
+    /** The application was too far behind, and messages for it were dropped. The session goes on. */
+    public static final class LostMessagesException extends IOException {
+        private static final long serialVersionUID = 1;
+        private final int count;
+
+        private LostMessagesException(int count) {
+            super(count + " messages were lost, because this application was too far behind");
+            this.count = count;
+        }
+
+        public int count() {
+            return count;
+        }
+    }
+
     private NodeSession(SocketChannel socket) {
         this.socket = socket;
     }
@@ -58,12 +73,17 @@ public final class NodeSession implements Closeable {
         while (frame.hasRemaining()) socket.write(frame);
     }
 
-    /** The next message, or null when the node has stopped. */
+    /**
+     * The next message, or null when the node has stopped.
+     *
+     * @throws LostMessagesException in the place of messages that were dropped
+     */
     public byte[] receive() throws IOException {
         synchronized (received) {
             if (!fill(Integer.BYTES)) return null;
             int length = received.getInt();
-            if (length < 0 || length > MESSAGE_BYTES || !fill(length)) throw new EOFException("a message is cut short");
+            if (length < 0) throw new LostMessagesException(length & Integer.MAX_VALUE);
+            if (length > MESSAGE_BYTES || !fill(length)) throw new EOFException("a message is cut short");
             byte[] message = new byte[length];
             received.get(message);
             return message;
