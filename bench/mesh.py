@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import re
 import shutil
 import statistics
 import subprocess
@@ -14,11 +15,11 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from mesh_network import Network, Session, run
+from mesh_network import Network, Session, await_that, run
 
 PROTOCOLS = Path(__file__).resolve().parent / "mesh_protocols"
 HEALTHD = PROTOCOLS.parent.parent / "examples/healthd/protocol"
-ROUNDS = 5
+LOAD = PROTOCOLS.parent.parent / "java/probes/Load.java"
 # Listens in the hub's namespace, and says when it has had so many reports.
 COLLECTOR = """import socket, sys
 reports = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
@@ -33,7 +34,7 @@ def row(what: str, measured: str, target: str = "", is_met: bool = False) -> Non
     print(f"| {what} | {measured} | {verdict} |", flush=True)
 
 
-def show(times: list[float]) -> str:
+def show(times: Collection[float]) -> str:
     return f"{statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})"
 
 
@@ -111,14 +112,71 @@ def upkeep(network: Network, name: str) -> None:
     session.close()
 
 
-def spread(network: Network) -> None:
+def ask_once(network: Network, *question: str | Path) -> tuple[float, float, dict[str, str]]:
+    """The times to the last answer and to the command's end, and each node's status."""
+    words = ["protocol", "ask", "--json", "--key", network.work / "signer.key", "--node", network.folder(1), *question]
+    command, statuses, answered = [*network.within(1), network.skep, *words], dict[str, str](), 0.0
+    began = time.monotonic()
+    with subprocess.Popen(command, env=network.env(0), stdout=subprocess.PIPE, stderr=subprocess.PIPE) as asker:
+        assert asker.stdout and asker.stderr
+        for answer in map(json.loads, asker.stdout):
+            statuses[answer["node"]] = answer["status"]
+            if answer["status"] == "ok":
+                answered = time.monotonic() - began
+                if not re.fullmatch(r"load( \d+\.\d\d){3}\n", answer["output"]):
+                    sys.exit(f"a wrong answer: {answer}")
+        if not statuses:
+            sys.exit(asker.stderr.read().decode())
+    return answered, time.monotonic() - began, statuses
+
+
+def ask(network: Network, rounds: int, is_patient: bool) -> None:
+    """The nodes join by tickets. The last but one trusts another signer, and the last is then cut off."""
+    *willing, refusing, cut = network.nodes
+    network.build([], "")
+    network.edit(refusing, network.signer, network.command("protocol", "key", network.work / "other.key"))
+    for node in [*willing, refusing] if is_patient else []:
+        network.edit(node, "format = 1", "link_timeout = '1m'")
+    network.start()
+    began, links = time.monotonic(), cyclic(len(network.nodes))
+    network.join(links)
+    row(f"{len(links)} links among {len(network.nodes)} nodes, by tickets", f"{time.monotonic() - began:.1f} s")
+    expected = {**{f"n{node}": "ok" for node in willing}, f"n{refusing}": "refused", f"n{cut}": "no-answer"}
+    question: list[str | Path] = [LOAD, "--fact", "load", *(["--time", "2m"] if is_patient else [])]
+
+    def timed() -> tuple[float, float]:
+        answered, ended, statuses = ask_once(network, *question)
+        if statuses != expected:
+            sys.exit(f"wrong statuses: {sorted(statuses.items() ^ expected.items())}")
+        await_that("it ends", lambda: not any(network.status(node)["protocols"] for node in network.nodes))
+        # Until each node has cells made ahead again.
+        time.sleep(2)
+        return answered, ended
+
+    if not is_patient:
+        network.command("warm")
+    network.drop(cut, "")
+    row("The first question, as a node is cut off: the command ends", f"{timed()[1]:.2f} s")
+    answered, ended = zip(*(timed() for _ in range(rounds)), strict=True)
+    what = f"A probe's source to the last of {len(willing)} answers"
+    row(what, show(answered), "1 s", statistics.median(answered) <= 1)
+    row(f"The command ends, saying that n{refusing} refused and n{cut} did not answer", show(ended))
+    began = time.monotonic()
+    fleet = json.loads(network.command("node", "status", "--fleet", "--json", "--node", network.folder(1)))
+    took = time.monotonic() - began
+    if len(fleet["nodes"]) != cut - 1 or [node["name"] for node in fleet["unreached"]] != [f"n{cut}"]:
+        sys.exit(f"a wrong survey: {fleet}")
+    row("`skep node status --fleet`", f"{took * 1e3:.0f} ms")
+
+
+def spread(network: Network, rounds: int) -> None:
     sensor = network.work / "sensor"
     sensor.write_text("45000\n")
     network.build(cyclic(len(network.nodes)), f"read = {{ sensor = '{sensor}' }}")
     plain = network.work / "plain.jar"
     run("javac", "-d", network.work / "plain", PROTOCOLS / "Plain.java")
     run("jar", "cf", plain, "-C", network.work / "plain", ".")
-    jars = [renamed_healthd(network, f"healthd{round}") for round in range(ROUNDS)]
+    jars = [renamed_healthd(network, f"healthd{round}") for round in range(rounds)]
     network.start()
     idle_memory(network)
     ours, theirs = [], []
@@ -134,7 +192,7 @@ def spread(network: Network) -> None:
     row("Copying a jar to each and starting java", f"{show(theirs)}, {lead:.1f}× as long", "10×", lead >= 10)
 
 
-def relay(network: Network) -> None:
+def relay(network: Network, rounds: int) -> None:
     limits = "limits = { cpu = '200%', bandwidth = '1G', rate = 10_000_000, burst = 100_000 }"
     network.build([(1, 2), (2, 3)], limits)
     jar = network.pack(PROTOCOLS / "relay")
@@ -153,8 +211,8 @@ def relay(network: Network) -> None:
     # About two seconds a round.
     count = int(2 * rate(20_000))
     before = network.cpu_seconds(2)
-    median = statistics.median(rate(count) for _ in range(ROUNDS))
-    each = (network.cpu_seconds(2) - before) / (ROUNDS * count)
+    median = statistics.median(rate(count) for _ in range(rounds))
+    each = (network.cpu_seconds(2) - before) / (rounds * count)
     row("Capsules a second through a node", f"{median:,.0f}", "100,000", median >= 100_000)
     row("That node's CPU for each capsule", f"{each * 1e6:.1f} µs")
     before = network.cpu_seconds(2)
@@ -219,12 +277,20 @@ def heal(network: Network) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--skep", type=Path, default=Path("target/release/skep"))
-    parser.add_argument("--nodes", type=int, default=50, choices=range(2, 251), metavar="N")
-    parser.add_argument("--only", choices=["spread", "relay", "heal"])
+    parser.add_argument("--nodes", type=int, default=50, choices=range(4, 251), metavar="N")
+    parser.add_argument("--only", choices=["ask", "spread", "relay", "heal"])
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--patient", action="store_true", help="for `ask` as a test: time-outs that a busy machine keeps")
     args = parser.parse_args()
     print("| Measure | Result | Target |\n|---|---|---|")
-    for part, count in [(spread, args.nodes), (relay, 3), (heal, 12)]:
-        if args.only in (None, part.__name__):
+    parts: list[tuple[str, Callable[[Network], None], int]] = [
+        ("ask", partial(ask, rounds=args.rounds, is_patient=args.patient), args.nodes),
+        ("spread", partial(spread, rounds=args.rounds), args.nodes),
+        ("relay", partial(relay, rounds=args.rounds), 3),
+        ("heal", heal, 12),
+    ]
+    for name, part, count in parts:
+        if args.only in (None, name):
             with tempfile.TemporaryDirectory() as work, Network(args.skep.resolve(), Path(work), count) as network:
                 part(network)
 

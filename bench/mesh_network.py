@@ -57,6 +57,7 @@ class Network:
         self.processes: dict[int, subprocess.Popen[bytes]] = {}
         self.made: list[int] = []
         self.keys: dict[int, str] = {}
+        self.signer = ""
 
     def __enter__(self) -> Self:
         return self
@@ -77,11 +78,11 @@ class Network:
             hub += [f"link add name port{node} type veth peer name wire netns {self.namespace(node)}"]
             hub += [f"link set port{node} master hub up"]
         run(*self.within(0), "ip", "-batch", "-", feed="\n".join(hub))
-        signer = self.command("protocol", "key", self.work / "signer.key")
+        self.signer = self.command("protocol", "key", self.work / "signer.key")
         for node in self.nodes:
             own = f"address add 10.0.0.{node}/24 dev wire\nlink set wire up"
             run(*self.within(node), "ip", "-batch", "-", feed=own)
-            options = ["--name", f"n{node}", "--listen", f"10.0.0.{node}:7400", "--trust", signer]
+            options = ["--name", f"n{node}", "--listen", f"10.0.0.{node}:7400", "--trust", self.signer, "--facts"]
             self.keys[node] = self.command("node", "init", "--node", self.folder(node), *options)
             self.configure(node, policy)
         for pair in links:
@@ -98,6 +99,16 @@ class Network:
             if node > 5:
                 await_that("a node starts", (self.folder(node - 5) / "node.sock").exists)
         await_that("all start", lambda: all((self.folder(node) / "node.sock").exists() for node in self.nodes))
+        self.await_links()
+
+    def join(self, links: Iterable[tuple[int, int]]) -> None:
+        """Links running nodes as their owners would. Each command runs in its node's namespace."""
+        for near, far in links:
+            ticket = self.command("node", "invite", "--node", self.folder(near), at=near)
+            self.command("node", "join", "--node", self.folder(far), ticket, at=far)
+        self.await_links()
+
+    def await_links(self) -> None:
         await_that("links come up", lambda: all(link["up"] for node in self.nodes for link in self.status(node)["links"]))
 
     def kill(self, node: int) -> None:
@@ -142,12 +153,16 @@ class Network:
         lines = Path(f"/proc/{self.processes[node].pid}/net/dev").read_text().splitlines()
         return next(int(line.split()[9]) for line in lines if "wire:" in line)
 
-    def command(self, *words: str | Path) -> str:
-        return run(*self.within(0), self.skep, *words, env=self.env(0))
+    def command(self, *words: str | Path, at: int = 0) -> str:
+        return run(*self.within(at), self.skep, *words, env=self.env(at))
 
     def configure(self, node: int, text: str) -> None:
         with (self.folder(node) / "node.toml").open("a") as file:
             print(text, file=file)
+
+    def edit(self, node: int, old: str, new: str) -> None:
+        file = self.folder(node) / "node.toml"
+        file.write_text(file.read_text().replace(old, new))
 
     def folder(self, node: int) -> Path:
         return self.work / f"n{node}"
