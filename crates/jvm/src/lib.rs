@@ -9,6 +9,9 @@
 
 #![allow(unsafe_code)]
 
+#[cfg_attr(target_arch = "aarch64", path = "arch/aarch64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "arch/x86_64.rs")]
+mod arch;
 pub mod archive;
 mod channels;
 mod configuration;
@@ -24,12 +27,10 @@ mod locale;
 mod natives;
 pub mod pack;
 mod pages;
-#[cfg_attr(not(target_arch = "x86_64"), path = "no_park.rs")]
 mod park;
 mod rewind;
 mod role;
 mod salt;
-#[cfg(target_arch = "x86_64")]
 mod shared;
 mod spec;
 mod vm;

@@ -6,7 +6,6 @@
 //!
 //! While threads are parked, nothing here may allocate: one of them may hold the allocator's lock.
 
-use std::arch::asm;
 use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
@@ -21,6 +20,7 @@ use skep_jail::sys::{self, CloneArgs};
 use skep_jail::template::OpenFile;
 use skep_jail::{Error, Failure, Step};
 
+use crate::arch;
 use crate::shared::{for_each_number, open_files, refuse_shared_memory, settle};
 
 const MAX_THREADS: usize = 256;
@@ -142,8 +142,8 @@ fn park_all() -> rustix::io::Result<bool> {
             }
         })?;
         // A folder has two links of its own.
-        if listed == parked_before + 1 && fs::stat("/proc/self/task")?.st_nlink == listed as u64 + 2
-        {
+        let counted = fs::stat("/proc/self/task")?.st_nlink as usize - 2;
+        if listed == parked_before + 1 && counted == listed {
             return Ok(true);
         }
         std::thread::sleep(Duration::from_micros(200));
@@ -151,14 +151,13 @@ fn park_all() -> rustix::io::Result<bool> {
     Ok(false)
 }
 
-extern "C" fn park(_: c_int, _: *mut libc::siginfo_t, frame: *mut c_void) {
-    const ARCH_GET_FS: c_int = 0x1003;
+extern "C" fn park(_: c_int, information: *mut libc::siginfo_t, context: *mut c_void) {
     let releases = RELEASES.load(SeqCst);
     let tid = rustix::thread::gettid().as_raw_pid();
     let Some(slot) = SLOTS.iter().find(|slot| slot.tid.load(SeqCst) == tid) else { return };
     let mut thread = Thread {
-        frame: frame as u64,
-        thread_pointer: 0,
+        frame: arch::signal_frame(information, context),
+        thread_pointer: arch::thread_pointer(),
         tid_address: 0,
         robust_list: [0; 2],
         name: [0; 16],
@@ -167,7 +166,6 @@ extern "C" fn park(_: c_int, _: *mut libc::siginfo_t, frame: *mut c_void) {
     // SAFETY: each call writes only the fields that it is given. No one else writes this slot.
     unsafe {
         thread.errno = *libc::__errno_location();
-        libc::syscall(libc::SYS_arch_prctl, ARCH_GET_FS, &mut thread.thread_pointer);
         libc::prctl(libc::PR_GET_TID_ADDRESS, &mut thread.tid_address);
         libc::prctl(libc::PR_GET_NAME, &mut thread.name);
         let [head, length] = &mut thread.robust_list;
@@ -190,7 +188,7 @@ fn start_successor(slot: &'static Slot, keep_id: bool) -> std::io::Result<()> {
         | libc::CLONE_SIGHAND
         | libc::CLONE_THREAD
         | libc::CLONE_SYSVSEM;
-    // The frame begins with a return address, just beneath the context.
+    // A return address may lie just beneath the frame.
     let top = (thread.frame - 64) & !15;
     let args = CloneArgs {
         flags: (shared | libc::CLONE_SETTLS | libc::CLONE_CHILD_CLEARTID) as u64,
@@ -203,33 +201,17 @@ fn start_successor(slot: &'static Slot, keep_id: bool) -> std::io::Result<()> {
         set_tid_size: 1,
         ..Default::default()
     };
-    // A container allows only the older call. The last two of its arguments are in r10 and r8.
-    let (call, first, second) = match keep_id {
+    // A container allows only the older call.
+    let call = match keep_id {
         true => (libc::SYS_clone3, &raw const args as u64, size_of::<CloneArgs>() as u64),
         false => (libc::SYS_clone, args.flags | libc::CLONE_CHILD_SETTID as u64, top),
     };
-    let result: i64;
-    // SAFETY: the new thread runs on stack that only the dropped handler used, and never returns here.
-    unsafe {
-        asm!(
-            "syscall", "test rax, rax", "jnz 2f", "mov rdi, r12", "mov esi, r13d", "call {boot}", "2:",
-            boot = sym boot,
-            inout("rax") call => result,
-            in("rdi") first,
-            in("rsi") second,
-            in("r10") args.child_tid,
-            in("r8") args.tls,
-            in("r12") thread,
-            in("r13") RELEASES.load(SeqCst),
-            out("rcx") _,
-            out("r11") _,
-        );
-    }
+    // SAFETY: the new thread runs on stack that only the dropped handler used.
+    let result = unsafe { arch::start_thread(call, &args, boot, (thread, RELEASES.load(SeqCst))) };
     if result < 0 { Err(std::io::Error::from_raw_os_error(-result as i32)) } else { Ok(()) }
 }
 
 extern "C" fn boot(thread: &Thread, releases: u32) -> ! {
-    const RSEQ_SIGNATURE: u32 = 0x5305_3053;
     // SAFETY: these tell the kernel again what the parked thread had told it, of memory that is
     // still that thread's.
     unsafe {
@@ -237,7 +219,7 @@ extern "C" fn boot(thread: &Thread, releases: u32) -> ! {
         libc::syscall(libc::SYS_set_robust_list, thread.robust_list[0], thread.robust_list[1]);
         if __rseq_size > 0 {
             let area = thread.thread_pointer.wrapping_add_signed(__rseq_offset as i64);
-            libc::syscall(libc::SYS_rseq, area, __rseq_size.max(32), 0, RSEQ_SIGNATURE);
+            libc::syscall(libc::SYS_rseq, area, __rseq_size.max(32), 0, arch::RSEQ_SIGNATURE);
         }
     }
     if sys::keep_capabilities(CapabilitySet::empty()).is_err() {
@@ -249,10 +231,10 @@ extern "C" fn boot(thread: &Thread, releases: u32) -> ! {
     while RELEASES.load(SeqCst) == releases {
         wait(&RELEASES, releases);
     }
-    // SAFETY: the stack pointer is set to where it is when a handler has returned from this frame.
+    // SAFETY: this thread has taken the parked one's place, and has stayed beneath its frame.
     unsafe {
         *libc::__errno_location() = thread.errno;
-        asm!("mov rsp, {}", "syscall", in(reg) thread.frame, in("rax") libc::SYS_rt_sigreturn, options(noreturn));
+        arch::return_from_signal(thread.frame)
     }
 }
 

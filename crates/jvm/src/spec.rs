@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::arch::DEFAULT_STACK;
 use crate::jdk::Jdk;
 use crate::role::Role;
 
@@ -42,7 +43,6 @@ const MIN_HEAP: u64 = 16 << 20;
 pub const MIN_MEMORY: u64 = MIN_HEAP + MIN_OVERHEAD;
 /// An empty class path would mean the work directory, which the guest can write.
 pub(crate) const NO_LIBRARIES: &str = "/skep/none";
-const DEFAULT_STACK: usize = 1 << 20;
 /// A compiler that stays would in time touch all of its young generation, however large.
 const MAX_COMPILER_YOUNG: u64 = 64 << 20;
 

@@ -167,7 +167,15 @@ const PRCTLS: &[c_int] = &[
     PR_GET_NO_NEW_PRIVS,
     PR_SET_TIMERSLACK,
     PR_GET_TIMERSLACK,
+    // The lengths of a thread's own vectors on aarch64. HotSpot compiles its code for them.
+    PR_SVE_SET_VL,
+    PR_SVE_GET_VL,
+    PR_SME_GET_VL,
 ];
+const PR_SVE_SET_VL: c_int = 50;
+const PR_SVE_GET_VL: c_int = 51;
+const PR_SME_GET_VL: c_int = 64;
+
 /// TCP and UDP in the cell's own network, and the list of its interfaces. No vsock, which
 /// network namespaces do not divide.
 fn socket(options: Options) -> Rule {

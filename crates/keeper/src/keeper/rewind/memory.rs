@@ -16,6 +16,8 @@ use std::os::unix::fs::FileExt;
 use skep_jail::files::number_after;
 use skep_jail::sys::check;
 
+use super::arch::HAS_COHERENT_CODE;
+
 const PAGE: usize = 4096;
 /// Writing back more takes longer than making a new cell.
 const MAX_PAGES: usize = (24 << 20) / PAGE;
@@ -33,9 +35,12 @@ pub struct Memory {
     copy: i32,
     pagemap: File,
     stat: File,
+    mem: File,
     /// The guest's `maps` at the snapshot, and the writable ranges in it.
     maps: String,
     writable: Vec<Range<usize>>,
+    /// Those of them that may hold code, if a processor could keep that in its cache.
+    cached_code: Vec<Range<usize>>,
     faults: u64,
     /// The first content of each page that any job has written, by its address.
     saved: BTreeMap<usize, Box<[u8; PAGE]>>,
@@ -47,6 +52,9 @@ impl Memory {
     /// Every thread of `guest` must be stopped, here and in each method.
     pub fn save(guest: i32, copy: i32) -> io::Result<Self> {
         let path = |name: &str| format!("/proc/{guest}/{name}");
+        if rustix::param::page_size() != PAGE {
+            return Err(io::Error::other("this kernel's pages are larger than 4K"));
+        }
         if number_after(&fs::read_to_string(path("status"))?, "THP_enabled:") != Some(0) {
             return Err(io::Error::other("the kernel may give it huge pages"));
         }
@@ -55,12 +63,15 @@ impl Memory {
             return Err(io::Error::other("the kernel may merge its pages"));
         }
         let maps = fs::read_to_string(path("maps"))?;
+        let code = maps.lines().filter(|line| !HAS_COHERENT_CODE && line.contains(" rwxp "));
         let mut memory = Self {
             guest,
             copy,
             pagemap: File::open(path("pagemap"))?,
             stat: File::open(path("stat"))?,
-            writable: writable_ranges(&maps)?,
+            mem: File::options().write(true).open(path("mem"))?,
+            writable: writable_ranges(maps.lines())?,
+            cached_code: writable_ranges(code)?,
             maps,
             faults: 0,
             saved: BTreeMap::new(),
@@ -97,7 +108,13 @@ impl Memory {
     }
 
     pub fn restore(&mut self) -> io::Result<()> {
-        let pages = self.saved.iter_mut().map(|(address, content)| (*address, &mut **content));
+        // Only for a write through this file does the kernel flush the instruction caches.
+        for (&address, content) in self.cached_code.iter().flat_map(|it| self.saved.range(it.clone())) {
+            self.mem.write_all_at(&**content, address as u64)?;
+        }
+        let is_code = |address| self.cached_code.iter().any(|range| range.contains(address));
+        let pages = self.saved.iter_mut().filter(|(address, _)| !is_code(*address));
+        let pages = pages.map(|(address, content)| (*address, &mut **content));
         transfer(libc::process_vm_writev, self.guest, pages)
     }
 
@@ -147,9 +164,9 @@ fn is_own(entry: u64) -> bool {
     entry & (PRESENT | EXCLUSIVE | FILE_BACKED) == PRESENT | EXCLUSIVE || entry & SWAPPED != 0
 }
 
-fn writable_ranges(maps: &str) -> io::Result<Vec<Range<usize>>> {
+fn writable_ranges<'m>(maps: impl Iterator<Item = &'m str>) -> io::Result<Vec<Range<usize>>> {
     let mut ranges = Vec::new();
-    for line in maps.lines() {
+    for line in maps {
         let mut words = line.splitn(3, ' ');
         let bounds = words.next().and_then(|range| range.split_once('-'));
         let address = |text| usize::from_str_radix(text, 16).ok();

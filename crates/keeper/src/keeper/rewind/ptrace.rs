@@ -6,13 +6,19 @@ use std::io;
 use libc::{c_uint, user_regs_struct};
 use skep_jail::sys::check;
 
-/// The register set that holds the floating-point, vector and protection-key registers.
-const NT_X86_XSTATE: usize = 0x202;
-/// Above the 11 KB that processors with matrix registers need.
-const MAX_XSTATE_BYTES: usize = 32 << 10;
+/// The kind of register set that holds the general registers.
+const NT_PRSTATUS: usize = 1;
+/// Above the 11 KB that x86-64 processors with matrix registers need.
+const MAX_SET_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Thread(pub i32);
+
+/// Some of a thread's registers, as the kernel lays them out.
+pub struct RegisterSet {
+    pub kind: usize,
+    pub bytes: Vec<u8>,
+}
 
 /// Why a thread has stopped, or that it has ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,30 +79,33 @@ impl Thread {
     }
 
     pub fn registers(self) -> io::Result<user_regs_struct> {
-        // SAFETY: this request writes one `user_regs_struct`, which is plain data.
-        unsafe { self.read(libc::PTRACE_GETREGS, 0) }
+        // SAFETY: this is plain data, and the request writes no more than its size.
+        unsafe {
+            let mut registers: user_regs_struct = std::mem::zeroed();
+            self.transfer(libc::PTRACE_GETREGSET, NT_PRSTATUS, &raw mut registers, 1)?;
+            Ok(registers)
+        }
     }
 
     pub fn set_registers(self, mut registers: user_regs_struct) -> io::Result<()> {
-        // SAFETY: this request reads one `user_regs_struct`.
-        unsafe { self.request(libc::PTRACE_SETREGS, 0, (&raw mut registers).cast()) }.map(drop)
-    }
-
-    pub fn extended_registers(self) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0u8; MAX_XSTATE_BYTES];
-        let mut buffer = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-        // SAFETY: the kernel writes at most `iov_len` bytes, and then sets it to how many.
-        unsafe { self.request(libc::PTRACE_GETREGSET, NT_X86_XSTATE, (&raw mut buffer).cast()) }?;
-        bytes.truncate(buffer.iov_len);
-        Ok(bytes)
-    }
-
-    pub fn set_extended_registers(self, bytes: &[u8]) -> io::Result<()> {
-        let iov_base = bytes.as_ptr().cast_mut().cast();
-        let mut buffer = libc::iovec { iov_base, iov_len: bytes.len() };
-        // SAFETY: the kernel only reads the bytes that `buffer` describes.
-        unsafe { self.request(libc::PTRACE_SETREGSET, NT_X86_XSTATE, (&raw mut buffer).cast()) }
+        // SAFETY: the request only reads them.
+        unsafe { self.transfer(libc::PTRACE_SETREGSET, NT_PRSTATUS, &raw mut registers, 1) }
             .map(drop)
+    }
+
+    pub fn register_set(self, kind: usize) -> io::Result<RegisterSet> {
+        let mut bytes = vec![0u8; MAX_SET_BYTES];
+        // SAFETY: the request writes no more than these bytes.
+        let length =
+            unsafe { self.transfer(libc::PTRACE_GETREGSET, kind, bytes.as_mut_ptr(), bytes.len()) }?;
+        bytes.truncate(length);
+        Ok(RegisterSet { kind, bytes })
+    }
+
+    pub fn set_register_set(self, RegisterSet { kind, bytes }: &RegisterSet) -> io::Result<()> {
+        let start = bytes.as_ptr().cast_mut();
+        // SAFETY: the request only reads these bytes.
+        unsafe { self.transfer(libc::PTRACE_SETREGSET, *kind, start, bytes.len()) }.map(drop)
     }
 
     pub fn signal_mask(self) -> io::Result<u64> {
@@ -135,6 +144,23 @@ impl Thread {
     fn by_value(self, request: c_uint, value: i32) -> io::Result<()> {
         // SAFETY: each caller's request takes a number, and touches no memory.
         unsafe { self.request(request, 0, value as usize as *mut c_void) }.map(drop)
+    }
+
+    /// Gets or sets a register set, and gives the most bytes that it can have there.
+    ///
+    /// # Safety
+    ///
+    /// There must be `count` values at `start`, which `request` may read or write.
+    unsafe fn transfer<T>(
+        self,
+        request: c_uint,
+        kind: usize,
+        start: *mut T,
+        count: usize,
+    ) -> io::Result<usize> {
+        let mut buffer = libc::iovec { iov_base: start.cast(), iov_len: count * size_of::<T>() };
+        // SAFETY: the caller's promise.
+        unsafe { self.request(request, kind, (&raw mut buffer).cast()) }.map(|_| buffer.iov_len)
     }
 
     /// # Safety

@@ -9,28 +9,23 @@ use std::io;
 use std::marker::PhantomData;
 use std::os::unix::fs::FileExt;
 
-use libc::{c_long, user_regs_struct};
+use libc::c_long;
 use rustix::process::{Pid, Signal};
 use skep_jail::files::{number_after, numbered};
 use skep_jail::seccomp::rewound;
 use skep_jail::sys::Child;
 
-use super::ptrace::{self, Event, Thread};
+use super::arch::{self, RED_ZONE, Registers, SYSCALL_INSTRUCTION};
+use super::ptrace::{self, Event, RegisterSet, Thread};
 
-const SYSCALL_INSTRUCTION: [u8; 2] = [0x0f, 0x05];
-/// A function may use so much of the stack beneath its pointer.
-const RED_ZONE: u64 = 128;
 /// An address of the kernel's, at which a thread can only fault.
 const NO_CODE: u64 = 0xffff_8000_0000_0000;
-/// The kernel's own results for a call that is to be restarted, from `ERESTART_RESTARTBLOCK` to
-/// `ERESTARTSYS`.
-const RESTART_RESULTS: std::ops::RangeInclusive<i64> = -516..=-512;
 
 /// Every thread of a guest. Dropping this kills the guest.
 pub struct Threads<'g> {
     guest: &'g Child,
     saved: Vec<Saved>,
-    /// The index of a thread whose saved registers lead to a `syscall` instruction.
+    /// The index of a thread whose saved registers lead to the instruction for a system call.
     idle: usize,
     /// The address in the guest of a `stack_t` that disables the stack for signals.
     no_signal_stack: u64,
@@ -42,8 +37,8 @@ pub struct Threads<'g> {
 
 struct Saved {
     thread: Thread,
-    registers: user_regs_struct,
-    extended_registers: Vec<u8>,
+    registers: Registers,
+    extended_registers: Vec<RegisterSet>,
     signal_mask: u64,
     /// Whether it has had a signal, or returned from one, since it was last put back.
     has_used_signals: bool,
@@ -63,8 +58,8 @@ impl<'g> Threads<'g> {
         this.saved = threads.into_iter().map(Saved::of).collect::<Result<_, _>>()?;
         let memory = File::open(this.path("mem"))?;
         let is_at_call = |saved: &Saved| {
-            let mut code = [0; 2];
-            memory.read_exact_at(&mut code, saved.registers.rip).is_ok()
+            let mut code = [0; SYSCALL_INSTRUCTION.len()];
+            memory.read_exact_at(&mut code, saved.registers.instruction_pointer()).is_ok()
                 && code == SYSCALL_INSTRUCTION
         };
         let idle = this.saved.iter().position(is_at_call);
@@ -112,9 +107,9 @@ impl<'g> Threads<'g> {
             if std::mem::take(&mut self.saved[index].has_used_signals) {
                 self.forget_signals(index)?;
             }
+            self.set_registers(index, self.saved[index].registers)?;
             let saved = &self.saved[index];
-            saved.thread.set_registers(saved.registers)?;
-            saved.thread.set_extended_registers(&saved.extended_registers)?;
+            saved.extended_registers.iter().try_for_each(|set| saved.thread.set_register_set(set))?;
             saved.thread.set_signal_mask(saved.signal_mask)?;
         }
         self.saved.iter().try_for_each(|saved| saved.thread.resume(0))
@@ -130,7 +125,7 @@ impl<'g> Threads<'g> {
                 signal
             }
             Event::AtTracedCall
-                if thread.registers()?.orig_rax == libc::SYS_rt_sigreturn as u64 =>
+                if Registers::of(thread)?.call_number() == libc::SYS_rt_sigreturn =>
             {
                 0
             }
@@ -168,18 +163,32 @@ impl<'g> Threads<'g> {
     /// A signal's frame shows the thread's last fault and its stack for signals, and returning from
     /// one sets that stack. So the thread is given a known fault, and no such stack.
     fn forget_signals(&mut self, index: usize) -> io::Result<()> {
+        self.fault(index)?;
+        self.call_in(index, libc::SYS_sigaltstack, [self.no_signal_stack, 0, 0])
+    }
+
+    /// Stops a thread at a fault, and so outside any system call.
+    fn fault(&mut self, index: usize) -> io::Result<()> {
         let Saved { thread, registers, .. } = self.saved[index];
         // A fault that is blocked would take the handler away.
         thread.set_signal_mask(0)?;
-        thread.set_registers(user_regs_struct { rip: NO_CODE, ..registers })?;
-        self.run_to(thread, Event::Signal(libc::SIGSEGV))?;
-        self.call_in(index, libc::SYS_sigaltstack, [self.no_signal_stack, 0, 0])
+        registers.at(NO_CODE).give_to(thread)?;
+        self.run_to(thread, Event::Signal(libc::SIGSEGV))
+    }
+
+    /// The thread will go on from exactly these. It may have lost its signal mask.
+    fn set_registers(&mut self, index: usize, registers: Registers) -> io::Result<()> {
+        let thread = self.saved[index].thread;
+        if registers.would_continue_call(thread)? {
+            self.fault(index)?;
+        }
+        registers.give_to(thread)
     }
 
     fn call_in(&mut self, index: usize, number: c_long, arguments: [u64; 3]) -> io::Result<()> {
         let thread = self.enter_call(index, number, arguments)?;
         self.run_to(thread, Event::AtCall)?;
-        match thread.registers()?.rax as i64 {
+        match Registers::of(thread)?.call_result() {
             0 => Ok(()),
             result => Err(io::Error::other(format!("system call {number} gave {result}"))),
         }
@@ -189,12 +198,11 @@ impl<'g> Threads<'g> {
         &mut self,
         index: usize,
         number: c_long,
-        [rdi, rsi, rdx]: [u64; 3],
+        arguments: [u64; 3],
     ) -> io::Result<Thread> {
         let Saved { thread, registers, .. } = self.saved[index];
-        let (rax, rip) = (number as u64, self.saved[self.idle].registers.rip);
-        let call = user_regs_struct { rax, rip, rdi, rsi, rdx, r10: 0, r8: 0, r9: 0, ..registers };
-        thread.set_registers(call)?;
+        let instruction = self.saved[self.idle].registers.instruction_pointer();
+        self.set_registers(index, registers.at(instruction).with_call(number, arguments))?;
         self.run_to(thread, Event::AtCall).map(|()| thread)
     }
 
@@ -234,7 +242,7 @@ impl<'g> Threads<'g> {
 
     /// Writes bytes, which may depend on their address, beneath the idle thread's stack.
     fn push(&self, bytes: impl Fn(u64) -> Vec<u8>) -> io::Result<u64> {
-        let top = self.saved[self.idle].registers.rsp.wrapping_sub(RED_ZONE);
+        let top = self.saved[self.idle].registers.stack_pointer().wrapping_sub(RED_ZONE);
         let address = top.wrapping_sub(bytes(0).len() as u64) & !15;
         File::options()
             .write(true)
@@ -271,18 +279,12 @@ impl Drop for Threads<'_> {
 
 impl Saved {
     fn of(thread: Thread) -> io::Result<Self> {
-        let mut registers = thread.registers()?;
-        // The kernel would continue an interrupted call from what it remembers, which by then is
-        // a later job's call. So the thread makes the call again.
-        if registers.orig_rax as i64 >= 0 && RESTART_RESULTS.contains(&(registers.rax as i64)) {
-            registers.rax = registers.orig_rax;
-            registers.rip -= SYSCALL_INSTRUCTION.len() as u64;
-        }
-        registers.orig_rax = u64::MAX;
         Ok(Self {
             thread,
-            registers,
-            extended_registers: thread.extended_registers()?,
+            // The kernel would continue an interrupted call from what it remembers, which by then
+            // is a later job's call.
+            registers: Registers::of(thread)?.repeating_call(),
+            extended_registers: arch::extended_registers(thread)?,
             signal_mask: thread.signal_mask()?,
             // So the first job finds what later ones do.
             has_used_signals: true,
@@ -291,9 +293,9 @@ impl Saved {
 }
 
 fn unexpected(thread: Thread, event: Event) -> io::Error {
-    io::Error::other(match (event, thread.registers()) {
+    io::Error::other(match (event, Registers::of(thread)) {
         (Event::Signal(libc::SIGSYS) | Event::AtTracedCall, Ok(registers)) => {
-            format!("it made system call {}", registers.orig_rax)
+            format!("it made system call {}", registers.call_number())
         }
         (Event::Signal(signal), _) => format!("it got signal {signal}"),
         (Event::Ended, _) => "it was killed".into(),
