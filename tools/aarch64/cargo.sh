@@ -1,11 +1,11 @@
 #!/bin/bash
-# Checks that the workspace compiles for aarch64. It runs nothing there.
-# Arguments replace `check --workspace`: for a program, give `build --release -p skep-cli`.
+# Runs cargo for aarch64. With no arguments, it checks that the workspace compiles.
+# For a program, give `build --release -p skep-cli`.
 #
 # It needs Debian's gcc-aarch64-linux-gnu and libc6-dev-arm64-cross. If this Rust has no library for
 # the target (`rustup target add`), one that has is taken from conda-forge, into $SKEP_TOOLS.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 export PATH=$HOME/.cargo/bin:$PATH
 target=aarch64-unknown-linux-gnu
 
