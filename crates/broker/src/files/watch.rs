@@ -5,12 +5,12 @@ use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::OFlags;
 use rustix::io::Errno;
-use skep_jail::view::CODE;
+use skep_jail::view::{CODE, Node};
 
 use crate::call::{Change, FileCall, PathArg};
 use crate::container::call::Query;
 use crate::context::Context;
-use crate::decide::{Act, Attempt, Need};
+use crate::decide::{Act, Attempt, Need, Obstacle};
 use crate::files::resolve::ResolvedPath;
 use crate::files::rights;
 use crate::guest::{self, DirectReader, GuestReader, OpenFile};
@@ -75,6 +75,13 @@ pub fn watch(
         (FileCall::Open { flags, .. }, Ok(Some((place, _)))) => {
             leave_to_guest(context, waiting, reader, &place, flags)
         }
+        // A blank covers what is denied. git would take that for a changed or deleted file, and
+        // commit it. It passes over a file that it may not look at.
+        (FileCall::Look(_), Ok(Some((place, Some(Obstacle::Denied)))))
+            if is_blank(context, &place) && is_git(context, waiting, reader) =>
+        {
+            Reply::Fail(Errno::ACCESS)
+        }
         (FileCall::Look(_), Ok(Some((place, _)))) => query
             .and_then(|query| query_system_file(context, waiting, reader, &place.path, query))
             .map_or(Reply::Continue, |reply| reply.unwrap_or_else(Reply::Fail)),
@@ -118,6 +125,16 @@ pub fn locate(
 pub fn allows(context: &Context, relay: Option<&Relay>, acts: &[Act]) -> bool {
     relay.inspect(|relay| relay.flush());
     context.policy.decide.allows(acts)
+}
+
+fn is_blank(context: &Context, place: &ResolvedPath) -> bool {
+    matches!(context.view.covering(&place.path), Some((_, Node::Blank { .. })))
+}
+
+/// A guest can take any name, so this must choose only between harmless answers.
+fn is_git(context: &Context, waiting: &Notification, reader: &mut impl GuestReader) -> bool {
+    let status = reader.inspect(context, waiting, |_, waiting| guest::read_status(waiting));
+    status.is_ok_and(|status| status.starts_with(b"Name:\tgit\n"))
 }
 
 fn is_reading_code(call: FileCall, path: &Path) -> bool {

@@ -195,6 +195,25 @@ fn git_reads_a_repository_under_a_read_grant() {
 }
 
 #[test]
+fn git_neither_commits_nor_deletes_what_is_denied() {
+    const GIT: &str = "/usr/bin/git -c user.name=a -c user.email=a@b.invalid -c gc.auto=0 -c maintenance.auto=false -C repo";
+    for way in [WARM, COLD, CONTAINED[1]] {
+        let place = Place::new();
+        place.write("repo/a", "1").write("repo/.env", "key").write("repo/keys/one", "key");
+        place.tool("sh", &["-ec", &format!("{GIT} init -q; {GIT} add .; {GIT} commit -qm first")]);
+        place.write("repo/a", "changed").write(
+            "policy.toml",
+            "[grants]\nwrite = ['repo']\nexec = ['/usr/lib/git-core']\n[deny]\nread = ['repo/.env', 'repo/keys']",
+        );
+        let git = GIT.replace("repo", &place.at("repo"));
+        let script = format!("{git} status --short && {git} commit -qam second");
+        assert_eq!(place.shell(way, &["--policy", "policy.toml"], &script).ok(), " M a\n");
+        let committed = place.tool("sh", &["-c", &format!("{GIT} show --name-status --format=")]);
+        assert_eq!(committed, "M\ta\n", "{way:?}");
+    }
+}
+
+#[test]
 fn a_library_that_cannot_be_mapped_and_a_program_that_make_cannot_start_are_told() {
     let place = Place::new();
     place.write("lib/x.c", "int f(void) { return 1; }").write("Makefile", "all:\n\t./prog\n");
