@@ -89,7 +89,8 @@ const FORBIDDEN: &str = "\nthis system forbids namespaces to this user; allow th
 const OUTER_LISTENER: &str = "\nanother program already takes this process's seccomp notifications, \
     and the kernel allows only one; on WSL2, set `networkingMode=nat` in .wslconfig and run \
     `wsl --shutdown`; in LXD or Incus, turn off the container's `security.syscalls.intercept` options";
-const EXHAUSTED: &str = "\nraise the limits in /proc/sys/user/max_*_namespaces";
+const EXHAUSTED: &str = "\nraise the limits in /proc/sys/user/max_*_namespaces, or use \
+    `--isolation landlock`, which needs none";
 const MASKED_PROC: &str = "\nparts of /proc are covered, as in a container, so the kernel allows \
     no new one; start the container with `--security-opt systempaths=unconfined`, or use \
     `--isolation landlock`";

@@ -107,8 +107,8 @@ fn build(keeper: &Socket, supervisor: &mut Option<Socket>) -> Result<Vec<OwnedFd
             None
         }
     };
-    rustix::system::sethostname(b"skep").step("name a cell's host")?;
-    rustix::system::setdomainname(b"").step("name a cell's host")?;
+    rustix::system::sethostname(b"skep").step_needing(Need::Namespaces, "name a cell's host")?;
+    rustix::system::setdomainname(b"").step_needing(Need::Namespaces, "name a cell's host")?;
     if Wall::Namespaces.is_up() {
         raise_loopback()
             .step_needing(Need::Namespaces, "raise the loopback of a network namespace")?;
