@@ -127,7 +127,8 @@ impl Thread {
 
     /// The first signal that waits for it or, if `shared`, for any thread of its process.
     pub fn pending_signal(self, shared: bool) -> io::Result<Option<i32>> {
-        let flags = if shared { libc::PTRACE_PEEKSIGINFO_SHARED } else { 0 };
+        const PTRACE_PEEKSIGINFO_SHARED: u32 = 1;
+        let flags = if shared { PTRACE_PEEKSIGINFO_SHARED } else { 0 };
         let range = libc::ptrace_peeksiginfo_args { off: 0, flags, nr: 1 };
         // SAFETY: the kernel reads `range`, and writes at most one `siginfo_t`, which is plain data.
         let signal: libc::siginfo_t =
