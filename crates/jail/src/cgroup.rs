@@ -292,35 +292,41 @@ fn enter_delegated_scope(session: &[(String, String)]) -> bool {
     let pid = std::process::id().to_string();
     let scope = format!("skep-keeper-{pid}.scope");
     let manager = if rustix::process::geteuid().is_root() { "--system" } else { "--user" };
-    let ask = |properties: &[&[&str]]| {
-        Command::new("/usr/bin/busctl")
-            .args([manager, "--timeout=2", "call"])
-            .args(["org.freedesktop.systemd1", "/org/freedesktop/systemd1"])
-            .args(["org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))"])
-            .args([&scope, "fail", &properties.len().to_string()])
-            .args(properties.concat())
-            .arg("0")
-            .envs(session.iter().cloned())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .status()
-            .is_ok_and(|status| status.success())
+    let busctl = || {
+        let mut command = Command::new("/usr/bin/busctl");
+        command.arg(manager).envs(session.iter().cloned());
+        command
     };
-    let properties: [&[&str]; 4] = [
-        &["PIDs", "au", "1", &pid],
-        &["Delegate", "b", "true"],
-        &["CollectMode", "s", "inactive-or-failed"],
-        &["OOMPolicy", "s", "continue"],
-    ];
-    // Before version 253, systemd has no policy for a scope that runs out of memory, and refuses one.
-    let asked =
-        Path::new("/run/systemd/system").exists() && (ask(&properties) || ask(&properties[..3]));
+    let asked = Path::new("/run/systemd/system").exists() && request_scope(busctl, &scope, &pid);
     // The answer only says that the move is queued.
     asked
         && (0..5000).any(|_| {
             std::thread::sleep(Duration::from_millis(1));
             own_group("").is_some_and(|group| group.ends_with(&scope))
         })
+}
+
+fn request_scope(busctl: impl Fn() -> Command, scope: &str, pid: &str) -> bool {
+    let ask = |properties: &[&[&str]]| {
+        busctl()
+            .args(["--timeout=2", "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1"])
+            .args(["org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))"])
+            .args([scope, "fail", &properties.len().to_string()])
+            .args(properties.concat())
+            .arg("0")
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .status()
+            .is_ok_and(|status| status.success())
+    };
+    let properties: [&[&str]; 4] = [
+        &["PIDs", "au", "1", pid],
+        &["Delegate", "b", "true"],
+        &["CollectMode", "s", "inactive-or-failed"],
+        &["OOMPolicy", "s", "continue"],
+    ];
+    // Before version 253, systemd has no policy for a scope that runs out of memory, and refuses one.
+    ask(&properties) || ask(&properties[..3])
 }
 
 /// Removes the groups of keepers that are gone. The kernel refuses if one is still in use.
@@ -333,5 +339,34 @@ fn sweep(parent: &Path) {
         if keeper.is_some_and(|pid| !Path::new(&format!("/proc/{pid}")).exists()) {
             let _ = fs::remove_dir(entry.path());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a systemd that refuses this property gives a scope, and the end of each request.
+    fn requests(refused: &str) -> (bool, Vec<String>) {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let script = format!(r#"echo "$*" >> "$0"; case "$*" in *{refused}*) exit 1; esac"#);
+        let busctl = || {
+            let mut command = Command::new("sh");
+            command.args(["-c", &script]).arg(log.path());
+            command
+        };
+        let is_given = request_scope(busctl, "a.scope", "7");
+        let log = fs::read_to_string(log).unwrap();
+        let ends = log.lines().map(|line| line.split_once(" a.scope fail ").unwrap().1.into());
+        (is_given, ends.collect())
+    }
+
+    #[test]
+    fn a_systemd_that_refuses_the_policy_is_asked_without_it() {
+        let common = "PIDs au 1 7 Delegate b true CollectMode s inactive-or-failed";
+        let (with, without) = (format!("4 {common} OOMPolicy s continue 0"), format!("3 {common} 0"));
+        assert_eq!(requests("Nothing"), (true, vec![with.clone()]));
+        assert_eq!(requests("OOMPolicy"), (true, vec![with.clone(), without.clone()]));
+        assert_eq!(requests("Delegate"), (false, vec![with, without]));
     }
 }

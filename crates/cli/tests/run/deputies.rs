@@ -44,7 +44,7 @@ fn a_guest_leaves_no_fifo_on_the_host() {
 /// Runs a script in a mount namespace of its own, where `$0` is the `skep` program. An ordinary
 /// user is root only of a new user namespace.
 #[track_caller]
-fn among_own_mounts(place: &Place, unprivileged: bool, script: &str) -> String {
+pub fn among_own_mounts(place: &Place, unprivileged: bool, script: &str) -> String {
     let mut command = std::process::Command::new("unshare");
     if unprivileged && is_root() {
         command.uid(NOBODY).gid(NOBODY);

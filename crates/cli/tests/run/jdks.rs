@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use crate::support::*;
 
 /// Copies a JDK to `jdk` with links in place of its large files, and with a `conf` of its own.
-fn copy_of(place: &Place, version: u16) -> String {
+pub fn copy_of(place: &Place, version: u16) -> String {
     let (from, to) = (jdk(version), place.at("jdk"));
     place.folder("jdk/bin");
     let path = |name: &str| from.join(name).to_str().unwrap().to_owned();

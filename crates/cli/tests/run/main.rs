@@ -7,6 +7,7 @@ mod apart;
 mod compiler;
 mod contained;
 mod deputies;
+mod distributions;
 mod faults;
 mod grants;
 mod java;

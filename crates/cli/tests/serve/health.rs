@@ -22,6 +22,27 @@ fn a_server_answers_and_runs_jobs_before_it_has_templates() {
 }
 
 #[test]
+fn a_server_and_a_worker_go_on_cold_if_their_jvm_cannot_be_forked() {
+    let (place, other) = (Place::new(), Place::new());
+    let (_nats, url) = nats(&place, "-1", "-js -sd store");
+    // This JVM makes identity hashes in a way that skep does not know.
+    let hashes = "--add-options=-XX:+UnlockExperimentalVMOptions -XX:hashCode=3";
+    let modules = "--add-modules=jdk.compiler,jdk.zipfs";
+    place.tool(jdk(17).join("bin/jlink"), &[hashes, modules, "--output=jdk"]);
+    let options = ["--java", &place.at("jdk")];
+    let (alone, served) =
+        (Server::start(&other, &options), Server::start(&place, &["--nats", &url]));
+    let worker = worker(&place, &[&["--nats", &url], &options[..]].concat());
+    for (server, log) in [(&alone, alone.daemon.log()), (&served, worker.log())] {
+        assert!(log.contains("jobs start cold") && log.contains("identity hashes"), "{log}");
+        server.await_health("ok");
+        let job = server.run("ok", json!({"source": java("System.out.print(7);")}));
+        assert_eq!((&job["stdout"], &job["report"]["warm"]), (&json!("7"), &json!(false)));
+        assert!(job["report"].to_string().contains("identity hashes"), "{job:#}");
+    }
+}
+
+#[test]
 fn a_full_queue_is_not_healthy() {
     let place = Place::new();
     let server = Server::start(&place, &["--cold", "--queue", "1"]);

@@ -20,9 +20,11 @@ const SYSTEM_FOLDERS: [&str; 7] = [
 ];
 
 /// The jars of JUnit 5 and 4, each with a class by which a `--lib` shows that it has that part.
-const JARS: [(&str, &str, Need); 11] = [
+const JARS: [(&str, &str, Need); 12] = [
     ("junit-jupiter-api", "org.junit.jupiter.api.Test", Need::Always),
     ("junit-jupiter-params", "org.junit.jupiter.params.ParameterizedTest", Need::IfUsed),
+    // For `@CsvSource`. Debian's manifests name it, and Fedora's name nothing.
+    ("univocity-parsers", "com.univocity.parsers.csv.CsvParser", Need::IfUsed),
     ("junit4", JUNIT_4, Need::IfUsed),
     ("opentest4j", "org.opentest4j.AssertionFailedError", Need::Always),
     ("apiguardian-api", "org.apiguardian.api.API", Need::IfUsed),
