@@ -1,13 +1,13 @@
 # skep serve, in a container that needs no privilege. docs/install.md tells how to build and run it.
 
-FROM rust:1-slim-bookworm AS build
+FROM docker.io/library/rust:1-slim-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends openjdk-17-jdk-headless \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /source
 COPY . .
 RUN cargo install --locked --path crates/cli --root /built
 
-FROM debian:bookworm-slim
+FROM docker.io/library/debian:bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends openjdk-17-jdk-headless junit5 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --home-dir /var/lib/skep skep \

@@ -364,7 +364,8 @@ mod tests {
     #[test]
     fn a_systemd_that_refuses_the_policy_is_asked_without_it() {
         let common = "PIDs au 1 7 Delegate b true CollectMode s inactive-or-failed";
-        let (with, without) = (format!("4 {common} OOMPolicy s continue 0"), format!("3 {common} 0"));
+        let (with, without) =
+            (format!("4 {common} OOMPolicy s continue 0"), format!("3 {common} 0"));
         assert_eq!(requests("Nothing"), (true, vec![with.clone()]));
         assert_eq!(requests("OOMPolicy"), (true, vec![with.clone(), without.clone()]));
         assert_eq!(requests("Delegate"), (false, vec![with, without]));

@@ -171,7 +171,8 @@ impl Inside {
 fn isolate(view: &View) -> Result<(), Error> {
     sys::unshare(init::namespaces())
         .step_needing(Need::Namespaces, "make a template's namespaces")?;
-    rustix::system::sethostname(b"skep").step_needing(Need::Namespaces, "name a template's host")?;
+    rustix::system::sethostname(b"skep")
+        .step_needing(Need::Namespaces, "name a template's host")?;
     if Wall::Namespaces.is_up() {
         // A tenant may note, once and for all, whether there is an IPv6 address.
         init::raise_loopback()

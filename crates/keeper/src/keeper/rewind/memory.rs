@@ -109,7 +109,9 @@ impl Memory {
 
     pub fn restore(&mut self) -> io::Result<()> {
         // Only for a write through this file does the kernel flush the instruction caches.
-        for (&address, content) in self.cached_code.iter().flat_map(|it| self.saved.range(it.clone())) {
+        for (&address, content) in
+            self.cached_code.iter().flat_map(|it| self.saved.range(it.clone()))
+        {
             self.mem.write_all_at(&**content, address as u64)?;
         }
         let is_code = |address| self.cached_code.iter().any(|range| range.contains(address));

@@ -96,8 +96,9 @@ impl Thread {
     pub fn register_set(self, kind: usize) -> io::Result<RegisterSet> {
         let mut bytes = vec![0u8; MAX_SET_BYTES];
         // SAFETY: the request writes no more than these bytes.
-        let length =
-            unsafe { self.transfer(libc::PTRACE_GETREGSET, kind, bytes.as_mut_ptr(), bytes.len()) }?;
+        let length = unsafe {
+            self.transfer(libc::PTRACE_GETREGSET, kind, bytes.as_mut_ptr(), bytes.len())
+        }?;
         bytes.truncate(length);
         Ok(RegisterSet { kind, bytes })
     }

@@ -109,7 +109,10 @@ impl<'g> Threads<'g> {
             }
             self.set_registers(index, self.saved[index].registers)?;
             let saved = &self.saved[index];
-            saved.extended_registers.iter().try_for_each(|set| saved.thread.set_register_set(set))?;
+            saved
+                .extended_registers
+                .iter()
+                .try_for_each(|set| saved.thread.set_register_set(set))?;
             saved.thread.set_signal_mask(saved.signal_mask)?;
         }
         self.saved.iter().try_for_each(|saved| saved.thread.resume(0))
