@@ -9,8 +9,6 @@
 
 #![allow(unsafe_code)]
 
-#[cfg_attr(target_arch = "aarch64", path = "arch/aarch64.rs")]
-#[cfg_attr(target_arch = "x86_64", path = "arch/x86_64.rs")]
 mod arch;
 pub mod archive;
 mod channels;

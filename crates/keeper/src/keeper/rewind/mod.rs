@@ -7,8 +7,6 @@
 //! A job that needs more than the filter allows, or that reaches any limit, gets no result here. The
 //! cell is removed, and the supervisor runs that job in a fresh one.
 
-#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
-#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 mod arch;
 mod descriptors;
 mod memory;

@@ -7,7 +7,7 @@ use std::io;
 
 use libc::{c_long, user_regs_struct};
 
-use super::ptrace::{RegisterSet, Thread};
+use crate::keeper::rewind::ptrace::{RegisterSet, Thread};
 
 /// `svc 0`.
 pub const SYSCALL_INSTRUCTION: [u8; 4] = 0xd400_0001_u32.to_le_bytes();

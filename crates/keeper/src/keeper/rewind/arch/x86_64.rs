@@ -4,7 +4,7 @@ use std::io;
 
 use libc::{c_long, user_regs_struct};
 
-use super::ptrace::{RegisterSet, Thread};
+use crate::keeper::rewind::ptrace::{RegisterSet, Thread};
 
 pub const SYSCALL_INSTRUCTION: [u8; 2] = [0x0f, 0x05];
 /// A function may use so much of the stack beneath its pointer.
