@@ -138,7 +138,7 @@ fn check(Query { files, ctl, ltl, fair, back }: Query) -> skep_flow::Result<Valu
     let mut registry = Registry::default();
     files.iter().try_for_each(|file| registry.add_text(&file.name, &file.text))?;
     let project = Project::new(registry, Options { back, limits, ..Options::default() })?;
-    let mut answer = json!(project.check(&Specs { ctl, ltl, fair })?);
+    let mut answer = json!(project.check(&Specs { ctl, ltl, fair, ..Specs::default() })?);
     match project.draw() {
         Ok(svg) => answer["svg"] = svg.into(),
         Err(error) => answer["svg_error"] = error.to_string().into(),

@@ -20,3 +20,24 @@ pub(crate) fn postorder<I: Iterator<Item = usize>>(
     }
     finished
 }
+
+/// For each node, a number that it shares with just the nodes that it can reach and be reached from.
+pub(crate) fn components(successors: &[Vec<usize>]) -> Vec<usize> {
+    let count = successors.len();
+    let mut predecessors = vec![Vec::new(); count];
+    for (node, own) in successors.iter().enumerate() {
+        own.iter().for_each(|&next| predecessors[next].push(node));
+    }
+    let finished = postorder(vec![true; count], 0..count, |node| successors[node].iter().copied());
+    let mut component = vec![usize::MAX; count];
+    for &root in finished.iter().rev() {
+        let mut pending = vec![root];
+        while let Some(node) = pending.pop() {
+            if component[node] == usize::MAX {
+                component[node] = root;
+                pending.extend(&predecessors[node]);
+            }
+        }
+    }
+    component
+}

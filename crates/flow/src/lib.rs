@@ -22,22 +22,28 @@ mod draw;
 mod error;
 pub mod formula;
 mod graph;
+mod handler_loops;
 pub mod http;
 mod limits;
 mod lint;
 pub mod model;
 mod options;
+mod parallel;
 mod project;
 mod read;
 pub mod report;
 mod sarif;
 mod smv;
+mod specs;
+mod subjects;
 
+pub use draw::Open;
 pub use error::{Error, Printable, Result, SourceLine, markup};
 pub use limits::Limits;
-pub use options::{Back, Options, Specs};
-pub use project::Project;
+pub use options::{Back, Options};
+pub use project::{Listed, Project};
 pub use read::{Kind, Registry};
+pub use specs::Specs;
 
 /// The XML namespace of skep's extension. Its last part is the version of the format.
 pub const NAMESPACE: &str = "urn:skep:flow:1";

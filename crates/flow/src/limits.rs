@@ -23,6 +23,13 @@ impl Default for Limits {
 }
 
 pub(crate) const FILE_BYTES: u64 = 512 << 20;
+/// Files and folders looked at, in the search for a project's flows.
+pub(crate) const FOLDER_ENTRIES: usize = 1_000_000;
+/// How much of a file is read to tell whether it is a flow or Spring's configuration.
+pub(crate) const SNIFFED_BYTES: u64 = 64 << 10;
+/// How many folders above a file's own are tried for a flow that it names.
+pub(crate) const FOLDERS_ABOVE: usize = 4;
+pub(crate) const LOCATION_BYTES: usize = 1024;
 pub(crate) const XML_DEPTH: usize = 64;
 pub(crate) const XML_ATTRIBUTES: usize = 64;
 pub(crate) const NAME_BYTES: usize = 256;
@@ -35,6 +42,7 @@ pub(crate) const FORMULA_DEPTH: usize = 100;
 pub(crate) const LTL_OPERATORS: u32 = 64;
 pub(crate) const DRAWN_STATES: usize = 2000;
 pub(crate) const DRAWN_ARROWS: usize = 10_000;
+pub(crate) const DRAWN_NESTING: usize = 16;
 pub(crate) const DRAWN_POINTS: usize = 200_000;
 /// What one step of a counterexample counts for against [`Limits::size`].
 pub(crate) const STEP_SIZE: usize = 10;

@@ -6,7 +6,7 @@ use crate::check::Explorer;
 use crate::model::{Model, Role};
 use crate::read::{Flow, Transition, Trigger, is_computed};
 use crate::report::{Finding, Rule};
-use crate::{Kind, Limits, Result};
+use crate::{Kind, Limits, Result, handler_loops};
 
 /// What the text of one flow shows.
 pub(crate) fn written(flow: &Flow) -> Vec<Finding> {
@@ -25,7 +25,7 @@ pub(crate) fn written(flow: &Flow) -> Vec<Finding> {
             }
         }
     }
-    findings
+    findings.into_iter().map(|finding| finding.within(flow)).collect()
 }
 
 fn shadowed(transitions: &[Transition], findings: &mut Vec<Finding>) {
@@ -40,7 +40,10 @@ fn shadowed(transitions: &[Transition], findings: &mut Vec<Finding>) {
         };
         // A child that overrides its parent's transitions means to.
         let cover = earlier.get(&transition.on).or(wildcard);
-        if let Some(cover) = cover.filter(|_| !transition.inherited) {
+        let is_meant = |cover: &Transition| {
+            transition.inherited && !(cover.inherited && cover.place.file == transition.place.file)
+        };
+        if let Some(cover) = cover.filter(|cover| !is_meant(cover)) {
             let line = cover.place.line;
             let message =
                 format!("the transition on `{what}` is never taken: line {line} matches first");
@@ -54,7 +57,7 @@ fn shadowed(transitions: &[Transition], findings: &mut Vec<Finding>) {
 }
 
 /// What depends on where a run can go.
-pub(crate) fn explored(model: &Model, limits: &Limits) -> Result<Vec<Finding>> {
+pub(crate) fn explored(flow: &Flow, model: &Model, limits: &Limits) -> Result<Vec<Finding>> {
     let mut explorer = Explorer::new(model, limits)?;
     let mut findings = Vec::new();
     for edge in model.edges.iter().chain([&model.start]) {
@@ -89,7 +92,10 @@ pub(crate) fn explored(model: &Model, limits: &Limits) -> Result<Vec<Finding>> {
         } else {
             continue;
         };
-        findings.push(Finding::new(rule, &state.place, format!("`{}` {problem}", state.id)));
+        findings.push(
+            Finding::new(rule, &state.place, format!("`{}` {problem}", state.id)).within(flow),
+        );
     }
+    findings.extend(handler_loops::find(flow, model, &mut explorer, limits)?);
     Ok(findings)
 }

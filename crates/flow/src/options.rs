@@ -20,15 +20,6 @@ pub enum Back {
     Allow,
 }
 
-/// Formulas as a user wrote them.
-#[derive(Clone, Debug, Default)]
-pub struct Specs {
-    pub ctl: Vec<String>,
-    pub ltl: Vec<String>,
-    /// Only runs on which each of these holds infinitely often count.
-    pub fair: Vec<String>,
-}
-
 impl Options {
     pub const RECURSION: usize = 2;
 }

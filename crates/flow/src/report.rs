@@ -1,12 +1,13 @@
 //! What a check found, as text, JSON and SARIF.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use crate::formula::Logic;
-use crate::{Printable, SourceLine};
+use crate::{Error, Printable, Result, SourceLine};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -23,6 +24,15 @@ pub struct Finding {
     pub rule: Rule,
     pub message: String,
     pub severity: Severity,
+    /// For a finding in a parent, the flows for which it holds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<Child>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Child {
+    pub flow: String,
+    pub file: Arc<str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -38,6 +48,9 @@ pub enum Rule {
     MissingParent,
     MissingSubflow,
     RecursionBound,
+    ExceptionLoop,
+    AmbiguousId,
+    BadInput,
 }
 
 /// Gravest first.
@@ -81,10 +94,33 @@ pub struct Step {
 
 impl Report {
     pub(crate) fn new(mut findings: Vec<Finding>, specs: Vec<Verdict>) -> Self {
-        // A defect may be seen from several flows. The gravest sighting stands.
+        // A defect may be seen several times. For each flow, the gravest sighting stands.
         findings.sort();
-        findings.dedup_by(|a, b| (&a.place, a.rule, &a.message) == (&b.place, b.rule, &b.message));
+        let mut merged: Vec<Finding> = Vec::new();
+        let is_same = |a: &Finding, b: &Finding| {
+            (&a.place, a.rule, &a.message) == (&b.place, b.rule, &b.message)
+        };
+        for sightings in findings.chunk_by(is_same) {
+            let mut seen = BTreeSet::new();
+            for alike in sightings.chunk_by(|a, b| a.severity == b.severity) {
+                let first = &alike[0];
+                let mut flows =
+                    Vec::from_iter(alike.iter().map(|finding| finding.children.first()));
+                flows.retain(|&flow| seen.insert(flow));
+                let is_inherited = flows.iter().flatten().any(|flow| flow.file != first.place.file);
+                let children =
+                    flows.iter().flatten().filter(|_| is_inherited).map(|&it| it.clone());
+                let finding = Finding { children: children.collect(), ..first.clone() };
+                merged.extend((!flows.is_empty()).then_some(finding));
+            }
+        }
+        let findings = merged;
         Self { version: 1, findings, specs }
+    }
+
+    /// Whether some file or formula could not be checked.
+    pub fn has_bad_input(&self) -> bool {
+        self.findings.iter().any(|finding| finding.rule == Rule::BadInput)
     }
 
     /// Whether every formula holds, and no finding is as grave as `threshold`.
@@ -100,11 +136,43 @@ impl Finding {
             Rule::DanglingTarget
             | Rule::UnhandledOutcome
             | Rule::InheritanceCycle
-            | Rule::MissingParent => Severity::Error,
+            | Rule::MissingParent
+            | Rule::AmbiguousId
+            | Rule::BadInput => Severity::Error,
             Rule::RecursionBound => Severity::Note,
             _ => Severity::Warning,
         };
-        Self { place: place.clone(), rule, message, severity }
+        Self { place: place.clone(), rule, message, severity, children: Vec::new() }
+    }
+
+    /// Makes a finding of an error in one file. Any other error is passed on.
+    pub(crate) fn bad_input(error: Error) -> Result<Self> {
+        match &error.place {
+            Some(place) => Ok(Self::new(Rule::BadInput, place, error.message)),
+            None => Err(error),
+        }
+    }
+
+    /// The reverse, for a finding that is an error.
+    pub(crate) fn as_error(&self) -> Option<Error> {
+        (self.severity == Severity::Error).then(|| self.place.error(&self.message))
+    }
+
+    /// Records the flow in which it was seen, with what that flow inherits.
+    pub(crate) fn within(self, flow: impl Into<Child>) -> Self {
+        Self { children: vec![flow.into()], ..self }
+    }
+
+    /// The children for which it holds, in words.
+    pub(crate) fn holds_for(&self) -> Option<String> {
+        match self.children.as_slice() {
+            [] => None,
+            [Child { flow, file }] => Some(format!("holds for {flow} ({file})")),
+            all => Some(format!(
+                "holds for {}",
+                Vec::from_iter(all.iter().map(|it| &*it.flow)).join(", ")
+            )),
+        }
     }
 
     pub(crate) fn dangling(source: &str, target: &str, place: &SourceLine) -> Self {
@@ -139,6 +207,9 @@ impl From<Rule> for &str {
             Rule::MissingParent => "missing-parent",
             Rule::MissingSubflow => "missing-subflow",
             Rule::RecursionBound => "recursion-bound",
+            Rule::ExceptionLoop => "exception-loop",
+            Rule::AmbiguousId => "ambiguous-id",
+            Rule::BadInput => "bad-input",
         }
     }
 }
@@ -155,9 +226,12 @@ impl From<Severity> for &str {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Finding { place, rule, message, severity } in &self.findings {
+        for finding @ Finding { place, rule, message, severity, .. } in &self.findings {
             let (severity, rule): (&str, &str) = ((*severity).into(), (*rule).into());
             writeln!(f, "{place}: {severity}: {} [{rule}]", Printable(message))?;
+            if let Some(children) = finding.holds_for() {
+                writeln!(f, "    {}", Printable(&children))?;
+            }
         }
         for spec in &self.specs {
             let verdict = if spec.holds { "holds" } else { "fails" };

@@ -13,10 +13,11 @@ impl Report {
     pub fn sarif(&self, root: &Path) -> Value {
         let mut log = Log::new(root);
         for found in &self.findings {
+            let children = found.holds_for().map(|it| format!("; {it}")).unwrap_or_default();
             log.add(finding(
                 describe(found.rule),
                 found.severity,
-                found.message.clone(),
+                format!("{}{children}", found.message),
                 &found.place,
             ));
         }
@@ -102,6 +103,17 @@ fn describe(rule: Rule) -> sarif::Rule {
             "A subflow was not found, so its call is taken to have any outcome.",
             "Correct its name, or give its file to the check.",
         ),
+        Rule::ExceptionLoop => (
+            "An exception handler leads to code that can throw into the same handler, without end.",
+            "Move that code, or give its state a handler that leads elsewhere.",
+        ),
+        Rule::AmbiguousId => (
+            "One id may mean several flows.",
+            "Give the flows ids of their own, or name the one that is meant with --flow.",
+        ),
+        Rule::BadInput => {
+            ("A file or a formula could not be checked.", "Correct it as the message says.")
+        }
         Rule::RecursionBound => (
             "A subflow's call lies deeper than the check follows.",
             "Raise the depth with --recursion.",

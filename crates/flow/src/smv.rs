@@ -24,7 +24,12 @@ pub(crate) fn write(model: &Model, queries: &[Query], fair: &[Parsed]) -> String
         writer.formula("FAIRNESS", constraint);
     }
     for Query { spec, .. } in queries {
-        writer.formula(if spec.logic == Logic::Ltl { "LTLSPEC" } else { "CTLSPEC" }, spec);
+        let keyword = match spec.logic {
+            Logic::Ctl => "CTLSPEC",
+            Logic::Ltl => "LTLSPEC",
+            Logic::Plain => "INVARSPEC",
+        };
+        writer.formula(keyword, spec);
     }
     writer.out
 }

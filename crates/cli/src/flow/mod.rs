@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use options::{Flows, Formulas};
 use skep_flow::report::Severity;
-use skep_flow::{Error, Result};
+use skep_flow::{Error, Listed, Open, Printable, Project, Result};
 use skep_text::sarif;
 
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Find a flow's defects, and check formulas on it
+    /// Find the defects of a project's flows, and check formulas on them
     Check(CheckArgs),
     /// Write a flow, and any formulas, as a model for NuSMV
     Smv {
@@ -30,7 +30,18 @@ enum Command {
         formulas: Formulas,
     },
     /// Draw a flow as SVG
-    Draw(Flows),
+    Draw {
+        #[command(flatten)]
+        flows: Flows,
+        /// Show a subflow inside the state that calls it
+        #[arg(long, value_name = "ID|STATE")]
+        open: Vec<String>,
+        /// Show every subflow
+        #[arg(long, conflicts_with = "open")]
+        open_all: bool,
+    },
+    /// List the flows, with their ids
+    List(Flows),
     /// Enforce a flow, as a reverse proxy in front of an application
     Guard(guard::Args),
 }
@@ -61,7 +72,11 @@ pub fn main(args: Args) -> ExitCode {
         Command::Smv { flows, formulas } => {
             flows.load().and_then(|project| print(&project.smv(&formulas.into())?, true))
         }
-        Command::Draw(flows) => flows.load().and_then(|project| print(&project.draw()?, true)),
+        Command::Draw { flows, open, open_all } => {
+            let open = if open_all { Open::All } else { Open::Named(open) };
+            flows.load().and_then(|project| print(&project.draw_with(&open)?, true))
+        }
+        Command::List(flows) => flows.load().and_then(|project| print(&list(&project), true)),
         Command::Guard(args) => guard::main(args),
     };
     outcome.unwrap_or_else(|error| {
@@ -79,13 +94,22 @@ fn check(args: CheckArgs) -> Result<ExitCode> {
         (true, _) => serde_json::to_string(&report).map_err(|e| Error::new(e.to_string()))? + "\n",
         (_, true) => {
             let first =
-                args.flows.files.iter().chain(args.flows.named.iter().map(|it| &it.1)).next();
+                args.flows.files.iter().chain(args.flows.named.iter().map(|it| &it.1)).min();
             let root = args.source_root.or_else(|| sarif::repository_of(first?));
             format!("{}\n", report.sarif(&root.unwrap_or(".".into())))
         }
         _ => report.to_string(),
     };
-    print(&text, report.passes(if args.strict { Severity::Warning } else { Severity::Error }))
+    let threshold = if args.strict { Severity::Warning } else { Severity::Error };
+    let code = print(&text, report.passes(threshold))?;
+    Ok(if report.has_bad_input() { ExitCode::from(2) } else { code })
+}
+
+fn list(project: &Project) -> String {
+    let line = |Listed { id, file, root }: &Listed| {
+        format!("{}\t{}\t{}\n", Printable(id), if *root { "root" } else { "-" }, Printable(file))
+    };
+    project.flows().iter().map(line).collect()
 }
 
 fn print(text: &str, passed: bool) -> Result<ExitCode> {

@@ -118,11 +118,11 @@ fn smv_never_declares_a_variable_with_one_value() {
 
 #[test]
 fn draw_shows_subflows_and_faults() {
-    let (code, svg) = run_main(&["draw", "main.xml"]);
+    let (code, svg) = run_main(&["draw", "--open=sub", "main.xml"]);
     assert!(code == 0 && svg.starts_with("<svg xmlns="), "{svg}");
     assert!(
-        svg.contains(r#"data-from="call" data-to="sub#d""#)
-            && svg.contains(r#"data-from="sub#no" data-to="(error)""#)
+        svg.contains(r#"data-from="sub#d" data-to="sub#no""#)
+            && svg.contains(r#"data-from="call" data-to="(error)""#)
     );
 }
 

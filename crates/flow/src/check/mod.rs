@@ -20,9 +20,14 @@ pub(crate) fn verdict(model: &Model, query: &Query, limits: &Limits) -> Result<V
     let spec = &query.spec;
     let failed = |error: Error| Error::new(format!("in `{}`: {}", spec.text, error.message));
     let run = counterexample(model, query, limits).map_err(failed)?;
+    // Only a query for an invariant has no logic of its own.
+    let (keyword, logic) = match spec.logic {
+        Logic::Plain => ("INVARSPEC ", Logic::Ctl),
+        logic => ("", logic),
+    };
     Ok(Verdict {
-        formula: spec.text.clone(),
-        logic: spec.logic,
+        formula: format!("{keyword}{}", spec.text),
+        logic,
         flow: model.id.clone(),
         holds: run.is_none(),
         counterexample: run.map(|run| steps(model, &run)),

@@ -1,7 +1,10 @@
 //! A layered layout: ranks from top to bottom, and rows ordered to reduce crossings.
 //!
 //! Boxes take the even rows. A link is a chain of points, one in each row that it crosses, and
-//! the middle one is wide enough for its label, so nothing is drawn over anything else.
+//! the first is wide enough for its label, so nothing is drawn over anything else. After their
+//! labels, links to the same box share their points.
+
+use rustc_hash::FxHashMap;
 
 use crate::limits::DRAWN_POINTS;
 use crate::{Error, Result};
@@ -17,7 +20,9 @@ pub struct Link {
 #[derive(Clone, Default)]
 pub struct Node {
     pub x: f32,
-    pub y: f32,
+    /// The edges of its row. A box hangs from the top.
+    pub top: f32,
+    pub bottom: f32,
     /// How far it reaches to the left and to the right of `x`.
     pub reach: (f32, f32),
     pub height: f32,
@@ -29,8 +34,8 @@ pub struct Node {
 pub struct Layout {
     /// The boxes come first.
     pub nodes: Vec<Node>,
-    /// For each link, its nodes from source to target, and the one that bears its label.
-    pub routes: Vec<(Vec<usize>, usize)>,
+    /// For each link, its nodes from source to target. The second bears its label.
+    pub routes: Vec<Vec<usize>>,
     pub width: f32,
     pub height: f32,
 }
@@ -44,7 +49,15 @@ pub fn arrange(mut nodes: Vec<Node>, links: &[Link], start: usize) -> Result<Lay
     for (index, rank) in ranks(nodes.len(), links, start).into_iter().enumerate() {
         nodes[index].row = 2 * rank;
     }
-    let routes = links.iter().map(|link| route(&mut nodes, link)).collect::<Result<_>>()?;
+    let (mut shared, mut points) = (FxHashMap::default(), 0);
+    let mut routes = Vec::new();
+    for link in links {
+        points += nodes[link.from].row.abs_diff(nodes[link.to].row);
+        if points > DRAWN_POINTS {
+            return Err(Error::new("the flow has too many long transitions to draw"));
+        }
+        routes.push(route(&mut nodes, link, &mut shared));
+    }
     let mut rows = vec![Vec::new(); nodes.iter().map(|node| node.row + 1).max().unwrap_or(0)];
     nodes.iter().enumerate().for_each(|(index, node)| rows[node.row].push(index));
     for sweep in 0..4 * SWEEPS {
@@ -66,7 +79,7 @@ pub fn arrange(mut nodes: Vec<Node>, links: &[Link], start: usize) -> Result<Lay
         let height = row.iter().map(|&index| nodes[index].height).fold(0.0, f32::max);
         for &index in row {
             let node = &mut nodes[index];
-            (node.x, node.y) = (node.x - left + MARGIN, top + height / 2.0);
+            (node.x, node.top, node.bottom) = (node.x - left + MARGIN, top, top + height);
             width = width.max(node.x + node.reach.1 + MARGIN);
         }
         top += height + GAP * 1.5;
@@ -77,6 +90,10 @@ pub fn arrange(mut nodes: Vec<Node>, links: &[Link], start: usize) -> Result<Lay
 impl Node {
     pub fn new(reach: (f32, f32), height: f32) -> Self {
         Self { reach, height, ..Self::default() }
+    }
+
+    pub fn middle(&self) -> f32 {
+        (self.top + self.bottom) / 2.0
     }
 }
 
@@ -94,32 +111,44 @@ fn ranks(count: usize, links: &[Link], start: usize) -> Vec<usize> {
             ranks[next] = ranks[next].max(ranks[node] + 1);
         }
     }
+    // What the start does not lead to, such as the handling of errors, goes as low as it can.
+    // That keeps it out of the way of the main line.
+    for &node in finished.iter().skip_while(|&&node| node != start).skip(1) {
+        let below =
+            successors[node].iter().map(|&next| ranks[next]).filter(|&rank| rank > ranks[node]);
+        ranks[node] = below.min().map_or(ranks[node], |rank| rank - 1);
+    }
     ranks
 }
 
-fn route(nodes: &mut Vec<Node>, link: &Link) -> Result<(Vec<usize>, usize)> {
+/// `shared` has the points of earlier links, by their target and their row.
+fn route(
+    nodes: &mut Vec<Node>,
+    link: &Link,
+    shared: &mut FxHashMap<(usize, usize), usize>,
+) -> Vec<usize> {
     let (from, to) = (nodes[link.from].row, nodes[link.to].row);
-    if nodes.len() + from.abs_diff(to) > DRAWN_POINTS {
-        return Err(Error::new("the flow has too many long transitions to draw"));
-    }
     let mut chain = vec![link.from];
     for step in 1..from.abs_diff(to) {
-        chain.push(nodes.len());
-        nodes.push(Node {
-            row: if from < to { from + step } else { from - step },
-            ..Node::default()
+        let row = if from < to { from + step } else { from - step };
+        let mut add = |(width, height)| {
+            nodes.push(Node { row, ..Node::new((0.0, width), height) });
+            nodes.len() - 1
+        };
+        chain.push(match step {
+            1 => add(link.label),
+            _ => *shared.entry((link.to, row)).or_insert_with(|| add((0.0, 0.0))),
         });
     }
     chain.push(link.to);
-    // The label goes in an odd row, where there are no boxes.
-    let labelled = chain[((chain.len() - 2) / 2) | 1];
-    (nodes[labelled].reach.1, nodes[labelled].height) = link.label;
     for pair in chain.windows(2) {
         let (upper, lower) = if from < to { (pair[0], pair[1]) } else { (pair[1], pair[0]) };
-        nodes[lower].neighbours[0].push(upper);
-        nodes[upper].neighbours[1].push(lower);
+        if !nodes[lower].neighbours[0].contains(&upper) {
+            nodes[lower].neighbours[0].push(upper);
+            nodes[upper].neighbours[1].push(lower);
+        }
     }
-    Ok((chain, labelled))
+    chain
 }
 
 /// Moves a row's nodes as near to their neighbours as they can go without touching.

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::SourceLine;
+
 pub struct Token<'a> {
     /// Empty at the end of the formula.
     pub text: &'a str,
@@ -16,13 +18,16 @@ pub enum Class {
     Symbol,
 }
 
+pub const CTL_PREFIXES: &[&str] = &["EX", "AX", "EF", "AF", "EG", "AG", "E", "A"];
+pub const LTL_PREFIXES: &[&str] = &["X", "F", "G", "Y", "Z", "O", "H"];
+pub const LTL_INFIXES: &[&str] = &["U", "V", "S", "T"];
 const SYMBOLS: &[&str] =
-    &["<->", "->", "!=", "!", "&", "|", "=", "(", ")", "[", "]", "{", "}", ",", ";"];
+    &["<->", "->", "!=", "!", "&", "|", "=", "(", ")", "[", "]", "{", "}", ",", ";", ":="];
 
 /// On failure, the offset and the problem.
 pub fn tokens(text: &str) -> Result<Vec<Token<'_>>, (usize, String)> {
     let mut tokens = Vec::new();
-    let mut rest = text.trim_start();
+    let mut rest = skip_blank(text);
     while let Some(first) = rest.chars().next() {
         let at = text.len() - rest.len();
         if let Some(doubled) = ["==", "&&", "||"].into_iter().find(|pair| rest.starts_with(pair)) {
@@ -44,10 +49,32 @@ pub fn tokens(text: &str) -> Result<Vec<Token<'_>>, (usize, String)> {
         };
         let quotes = usize::from(class == Class::Quoted);
         tokens.push(Token { text: &rest[quotes..length - quotes], class, span: at..at + length });
-        rest = rest[length..].trim_start();
+        rest = skip_blank(&rest[length..]);
     }
     // A specification in an SMV file may end with a semicolon.
     tokens.pop_if(|last| last.text == ";" && last.class == Class::Symbol);
     tokens.push(Token { text: "", class: Class::Symbol, span: text.len()..text.len() });
     Ok(tokens)
+}
+
+/// An error that quotes the line in which `at` lies.
+pub fn error_at(text: &str, at: usize, place: Option<&SourceLine>, problem: &str) -> crate::Error {
+    let start = text[..at].rfind(['\n', '\r']).map_or(0, |end| end + 1);
+    let line = text[start..].split(['\n', '\r']).next().unwrap_or_default();
+    let column = text[start..at].chars().count() + 1;
+    let below = skep_text::decode::line_at(text, at) as u32 - 1;
+    let place = place.map(|place| SourceLine { line: place.line + below, ..place.clone() });
+    crate::Error { place, message: format!("in `{line}`, column {column}: {problem}") }
+}
+
+/// The text after any white space and comments.
+fn skip_blank(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start();
+        text = match text.strip_prefix("/--").and_then(|rest| rest.split_once("--/")) {
+            Some((_, rest)) => rest,
+            None if text.starts_with("--") => text.trim_start_matches(|c| c != '\n' && c != '\r'),
+            None => return text,
+        };
+    }
 }

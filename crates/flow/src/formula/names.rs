@@ -1,6 +1,6 @@
 //! The names in a formula. One that the flow lacks is an error, so that no formula holds by a slip.
 
-use crate::limits::NAME_BYTES;
+use crate::error::did_you_mean;
 use crate::model::{Model, Scope};
 
 type Found = Result<usize, String>;
@@ -40,12 +40,7 @@ fn by_id<'a>(
             Err(format!("`{wanted}` may mean `{one}` or `{other}`; write one of those"))
         }
         (None, _) => {
-            let likeness = |id| strsim::jaro(&str::to_lowercase(id), &wanted.to_lowercase());
-            let scored =
-                names.filter(|_| wanted.len() <= NAME_BYTES).map(|(name, id)| (likeness(id), name));
-            let best = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
-            let hint =
-                best.map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default();
+            let hint = did_you_mean(wanted, names);
             Err(format!("the flow `{}` has no {what} `{wanted}`{hint}", model.id))
         }
     }

@@ -3,32 +3,39 @@
 
 use std::ops::Range;
 
-use super::lex::{self, Class, Token};
+use super::lex::{self, CTL_PREFIXES, Class, LTL_INFIXES, LTL_PREFIXES, Token, error_at};
 use super::{Atom, Formula, Logic, Parsed, Time, names};
+use crate::SourceLine;
 use crate::limits::{FORMULA_BYTES, FORMULA_DEPTH};
 use crate::model::Model;
 
 pub fn parse(text: &str, logic: Logic, model: &Model) -> crate::Result<Parsed> {
+    parse_at(text, logic, None, model)
+}
+
+/// `place` is where the text begins, if it is in a file.
+pub(crate) fn parse_at(
+    text: &str,
+    logic: Logic,
+    place: Option<&SourceLine>,
+    model: &Model,
+) -> crate::Result<Parsed> {
     if text.len() > FORMULA_BYTES {
-        return Err(crate::Error::new(format!("a formula is longer than {FORMULA_BYTES} bytes")));
+        let message = format!("a formula is longer than {FORMULA_BYTES} bytes");
+        return Err(crate::Error { place: place.cloned(), message });
     }
     let parsed = lex::tokens(text).and_then(|tokens| {
         let mut parser = Parser { tokens, next: 0, depth: 0, logic, model, atoms: Vec::new() };
         let formula = parser.implication()?;
         parser.expect("")?;
-        Ok(Parsed { text: text.to_owned(), logic, formula, atoms: parser.atoms })
+        // The spans stay true, since each of these is one byte.
+        let text = text.replace(['\n', '\r', '\t'], " ");
+        Ok(Parsed { text, logic, formula, atoms: parser.atoms })
     });
-    parsed.map_err(|(at, problem)| {
-        let column = text[..at].chars().count() + 1;
-        crate::Error::new(format!("in `{text}`, column {column}: {problem}"))
-    })
+    parsed.map_err(|(at, problem)| error_at(text, at, place, &problem))
 }
 
 type Result<T> = std::result::Result<T, (usize, String)>;
-
-const CTL_PREFIXES: &[&str] = &["EX", "AX", "EF", "AF", "EG", "AG", "E", "A"];
-const LTL_PREFIXES: &[&str] = &["X", "F", "G", "Y", "Z", "O", "H"];
-const LTL_INFIXES: &[&str] = &["U", "V", "S", "T"];
 
 struct Parser<'a> {
     tokens: Vec<Token<'a>>,
@@ -127,7 +134,7 @@ impl<'a> Parser<'a> {
             _ if self.logic == logic => return Ok(Some(operator)),
             Logic::Ctl => "belongs to LTL, and this formula was given as CTL",
             Logic::Ltl => "belongs to CTL, and this formula was given as LTL",
-            Logic::Plain => "is temporal, which a fairness constraint cannot be",
+            Logic::Plain => "is temporal, which a fairness constraint or an invariant cannot be",
         };
         Err((at, format!("`{operator}` {problem}")))
     }
@@ -162,13 +169,16 @@ impl<'a> Parser<'a> {
 
     fn primary(&mut self) -> Result<Formula> {
         let start = self.peek().span.start;
-        let (atom, negated) = match self.accept(&["(", "TRUE", "FALSE", "state", "event"]) {
+        let (atom, negated) = match self.accept(&["(", "TRUE", "FALSE", "1", "0", "state", "event"])
+        {
             Some("(") => {
                 let inner = self.implication()?;
                 return self.expect(")").map(|()| inner);
             }
             Some("state") => self.comparison(names::state).map(|(l, no)| (Atom::StateIn(l), no))?,
             Some("event") => self.comparison(names::event).map(|(l, no)| (Atom::EventIn(l), no))?,
+            // Older SMV writes the constants as numbers. As atoms, `smv` rewrites them.
+            Some(number @ ("1" | "0")) => (Atom::StateIn(Vec::new()), number == "1"),
             Some(constant) => return Ok(Formula::Const(constant == "TRUE")),
             None if matches!(self.peek().text, "true" | "false") => {
                 return Err((start, "SMV writes TRUE and FALSE in capitals".to_owned()));

@@ -77,7 +77,7 @@ fn expand_calls<'a>(
         }
         allowance.spend(flow.states.len())?;
         if flow.states.is_empty() {
-            return Err(flow.place.error(format!("the flow `{}` has no states", flow.id)));
+            return Err(flow.has_no_states());
         }
         if let std::collections::hash_map::Entry::Vacant(entry) = names.entry((member, copy)) {
             let owner = match (member, copy) {

@@ -313,7 +313,7 @@ pub(super) fn edge(from: usize, to: usize, role: Role, ops: Vec<Op>, place: &Sou
 }
 
 fn fault(finding: Option<Finding>, call: &Call) -> Role {
-    Role::Fault(finding.map(|finding| Box::new((finding, call.depth))))
+    Role::Fault(finding.map(|finding| Box::new((finding.within(call.flow), call.depth))))
 }
 
 pub(super) fn require(ops: &[Op], condition: Expr) -> Vec<Op> {

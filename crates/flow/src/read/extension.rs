@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::xml::Element;
 use super::{Action, Flow, Property};
 use crate::Result;
+use crate::formula::Logic;
 use crate::http::{self, Field, Placeholder, RequestPattern, ResponsePattern};
 
 /// An element directly under `<flow>`.
@@ -15,9 +16,9 @@ pub fn declaration(flow: &mut Flow, element: &Element) -> Result<()> {
         "skep:page" => flow.site.pages.push(page(element)?),
         "skep:pass" => flow.site.pass.push(pass(element)?),
         "skep:client-cookie" => flow.site.client_cookies.push(only("name")?),
-        "skep:ctl" => flow.specs.ctl.push(only("formula")?),
-        "skep:ltl" => flow.specs.ltl.push(only("formula")?),
-        "skep:fair" => flow.specs.fair.push(only("formula")?),
+        "skep:ctl" => flow.specs.state(Logic::Ctl, &only("formula")?, &element.place)?,
+        "skep:ltl" => flow.specs.state(Logic::Ltl, &only("formula")?, &element.place)?,
+        "skep:fair" => flow.specs.state(Logic::Plain, &only("formula")?, &element.place)?,
         _ => return Err(element.error("does not belong here")),
     }
     Ok(())

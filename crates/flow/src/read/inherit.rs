@@ -17,7 +17,7 @@ pub fn merge_flow(child: &mut Flow, parent: &Flow) -> Result<()> {
     child.site.pages.extend_from_slice(&parent.site.pages);
     child.site.pass.extend_from_slice(&parent.site.pass);
     child.site.client_cookies.extend_from_slice(&parent.site.client_cookies);
-    child.specs.extend(&parent.specs);
+    child.specs.stated.extend_from_slice(&parent.specs.stated);
     let own: FxHashMap<String, usize> =
         child.states.iter().enumerate().map(|(index, state)| (state.id.clone(), index)).collect();
     for state in &parent.states {
@@ -41,6 +41,7 @@ pub fn merge_state(child: &mut State, parent: &State) -> Result<()> {
     }
     inherit(&mut child.subflow, &parent.subflow);
     child.validates |= parent.validates;
+    child.has_handler_bean |= parent.has_handler_bean;
     prepend(&mut child.on_entry, &parent.on_entry);
     prepend(&mut child.on_render, &parent.on_render);
     prepend(&mut child.actions, &parent.actions);

@@ -1,9 +1,15 @@
 //! Flow definitions as their files give them, for both dialects of Spring Web Flow.
 
+mod beans;
+mod catalog;
 mod extension;
+mod files;
+mod ids;
 mod inherit;
+mod locations;
 mod registry;
 mod resolver;
+mod schema;
 mod spring;
 mod xml;
 
@@ -13,6 +19,7 @@ pub use registry::Registry;
 pub(crate) use resolver::{Family, Resolver};
 
 use crate::http::{Binding, RequestPattern, Site};
+use crate::report::Child;
 use crate::{Back, SourceLine, Specs};
 
 /// The five kinds of state. Only a view waits for the client.
@@ -58,6 +65,8 @@ pub(crate) struct State {
     pub subflow: Option<String>,
     /// A view with a model, whose validation can keep the client where it is.
     pub validates: bool,
+    /// It has an `<exception-handler>`, which Spring asks before the global handlers.
+    pub has_handler_bean: bool,
     pub on_entry: Vec<Action>,
     pub on_render: Vec<Action>,
     /// An action state's actions, or what a subflow state takes back from its subflow.
@@ -119,7 +128,17 @@ pub(crate) fn is_computed(text: &str) -> bool {
     text.contains("${") || text.contains("#{") || text.starts_with("bean:")
 }
 
+impl From<&Flow> for Child {
+    fn from(flow: &Flow) -> Self {
+        Self { flow: flow.id.clone(), file: flow.place.file.clone() }
+    }
+}
+
 impl Flow {
+    pub fn has_no_states(&self) -> crate::Error {
+        self.place.error(format!("the flow `{}` has no states", self.id))
+    }
+
     pub fn transitions(&self) -> impl Iterator<Item = &Transition> {
         self.states.iter().flat_map(|state| &state.transitions).chain(&self.globals)
     }
@@ -137,9 +156,8 @@ impl Flow {
 
     /// The number of parts, for limits.
     pub fn size(&self) -> usize {
-        let Specs { ctl, ltl, fair } = &self.specs;
         let Site { pages, pass, client_cookies } = &self.site;
-        let declared = [ctl.len(), ltl.len(), fair.len(), pages.len(), pass.len()];
+        let declared = [self.specs.stated.len(), pages.len(), pass.len()];
         declared.iter().sum::<usize>()
             + client_cookies.len()
             + self.properties.len()

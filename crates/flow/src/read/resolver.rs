@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Flow, Registry, State, inherit, is_computed};
+use super::catalog::{Catalog, Found};
+use super::{Flow, Kind, Registry, State, inherit, is_computed};
 use crate::limits::{Allowance, INHERITANCE_DEPTH};
-use crate::report::{Finding, Rule};
+use crate::report::{Child, Finding, Rule};
 use crate::{Error, Limits, Result, SourceLine};
 
 /// A flow and all that it calls, with inheritance applied. The first is the root.
@@ -14,79 +15,99 @@ pub(crate) struct Family {
     pub flows: Vec<Arc<Flow>>,
     /// For each flow, the members that its subflow ids name.
     pub callees: Vec<FxHashMap<String, usize>>,
+    /// For each flow, its entry in the catalog.
+    pub entries: Vec<usize>,
+    /// Why a flow that it calls is left out, though it exists.
+    pub broken: Option<Error>,
 }
 
 pub(crate) struct Resolver {
-    registry: Registry,
-    /// `None` for a flow whose inheritance is broken.
-    resolved: FxHashMap<usize, Option<Arc<Flow>>>,
+    pub catalog: Catalog,
+    /// What became of each flow, and the findings on the way. `None` for a broken one.
+    resolved: FxHashMap<usize, (Option<Arc<Flow>>, Vec<Finding>)>,
     resolving: Vec<usize>,
     allowance: Allowance,
-    /// Flows that another flow inherits from or calls.
-    pub used: FxHashSet<usize>,
-    pub findings: Vec<Finding>,
-}
-
-impl Family {
-    /// Whether some member calls the root.
-    pub fn calls_itself(&self) -> bool {
-        self.callees.iter().flat_map(|callees| callees.values()).any(|&member| member == 0)
-    }
+    /// The flows that each flow names as its parents.
+    parents: FxHashMap<usize, FxHashSet<usize>>,
+    /// Flows that another flow inherits from, as a whole or for one state.
+    pub inherited: FxHashSet<usize>,
+    findings: Vec<Finding>,
 }
 
 impl Resolver {
-    pub fn new(registry: Registry, limits: &Limits) -> Self {
-        Self {
-            registry,
-            resolved: FxHashMap::default(),
-            resolving: Vec::new(),
-            allowance: Allowance::new(limits),
-            used: FxHashSet::default(),
-            findings: Vec::new(),
-        }
+    pub fn new(registry: Registry, limits: &Limits) -> Result<Self> {
+        let mut allowance = Allowance::new(limits);
+        let catalog = Catalog::new(registry, &mut allowance)?;
+        let (resolved, resolving, parents, inherited, findings) = Default::default();
+        Ok(Self { catalog, resolved, resolving, allowance, parents, inherited, findings })
     }
 
-    /// The flows to be checked, with those that they hold inline.
-    pub fn subjects(&self) -> Vec<usize> {
-        let inline = (0..self.registry.entries.len()).filter(|&index| {
-            let holders = std::iter::successors(Some(index), |&at| self.registry.entries[at].outer);
-            holders.skip(1).last().is_some_and(|file| self.registry.subjects.contains(&file))
-        });
-        self.registry.subjects.iter().copied().chain(inline).collect()
-    }
-
-    pub fn is_inline(&self, index: usize) -> bool {
-        self.registry.entries[index].outer.is_some()
-    }
-
-    /// `None` if the root's inheritance is broken; the findings say how.
-    pub fn family(&mut self, root: usize) -> Result<Option<Family>> {
-        let Some(flow) = self.resolve(root)? else { return Ok(None) };
-        let mut family = Family { flows: vec![flow], callees: Vec::new() };
-        let mut members = vec![root];
-        while let Some(&caller) = members.get(family.callees.len()) {
+    /// The family, unless its root is broken, and what was found on the way.
+    pub fn family(&mut self, root: usize) -> Result<(Option<Family>, Vec<Finding>)> {
+        let (flow, mut findings) = self.resolve(root)?;
+        let Some(flow) = flow else { return Ok((None, findings)) };
+        let mut family =
+            Family { flows: vec![flow], callees: Vec::new(), entries: vec![root], broken: None };
+        while let Some(&caller) = family.entries.get(family.callees.len()) {
             let flow = family.flows[family.callees.len()].clone();
             self.allowance.spend(1 + flow.states.len() / 16)?;
             let mut callees = FxHashMap::default();
-            for state in flow.states.iter().filter(|state| state.kind == super::Kind::Subflow) {
+            for state in flow.states.iter().filter(|state| state.kind == Kind::Subflow) {
                 let Some(id) = state.subflow.as_ref().filter(|id| !is_computed(id)) else {
                     continue;
                 };
-                let Some(index) = self.find(id, caller, &state.place, Rule::MissingSubflow)? else {
-                    continue;
-                };
-                let Some(callee) = self.resolve(index)? else { continue };
-                let member =
-                    members.iter().position(|&member| member == index).unwrap_or_else(|| {
-                        members.push(index);
-                        family.flows.push(callee);
-                        members.len() - 1
-                    });
-                callees.insert(id.clone(), member);
+                let known = findings.len();
+                let found = self.find(id, caller, &state.place, Rule::MissingSubflow)?;
+                findings.extend(self.findings.drain(..).map(|finding| finding.within(&*flow)));
+                if let Some(index) = found {
+                    let member = self.join(&mut family, id, index, &mut findings)?;
+                    callees.extend(member.map(|member| (id.clone(), member)));
+                }
+                family.broken =
+                    family.broken.or_else(|| findings[known..].iter().find_map(Finding::as_error));
             }
             family.callees.push(callees);
         }
-        Ok(Some(family))
+        Ok((Some(family), findings))
+    }
+
+    /// The flows that this one inherits from as a whole, however far up.
+    pub fn ancestors(&self, index: usize) -> FxHashSet<usize> {
+        let (mut found, mut pending) = (FxHashSet::default(), vec![index]);
+        while let Some(next) = pending.pop() {
+            let parents = self.parents.get(&next).into_iter().flatten();
+            pending.extend(parents.filter(|&&parent| parent != index && found.insert(parent)));
+        }
+        found
+    }
+
+    /// Makes a flow that is called as `id` a member, unless it is broken.
+    fn join(
+        &mut self,
+        family: &mut Family,
+        id: &str,
+        index: usize,
+        findings: &mut Vec<Finding>,
+    ) -> Result<Option<usize>> {
+        if let Some(member) = family.entries.iter().position(|&entry| entry == index) {
+            return Ok(Some(member));
+        }
+        let (callee, own_findings) = self.resolve(index)?;
+        findings.extend(own_findings);
+        let Some(mut callee) = callee else { return Ok(None) };
+        if callee.states.is_empty() {
+            findings.push(Finding::bad_input(callee.has_no_states())?);
+            return Ok(None);
+        }
+        // Its states are named after its id, so that must differ from the other members' ids.
+        let is_free = |id: &&str| family.flows.iter().all(|other| other.id != *id);
+        if !is_free(&callee.id.as_str()) {
+            let free = Some(id).filter(is_free).unwrap_or(&callee.place.file).to_owned();
+            Arc::make_mut(&mut callee).id = free;
+        }
+        family.entries.push(index);
+        family.flows.push(callee);
+        Ok(Some(family.flows.len() - 1))
     }
 
     fn find(
@@ -96,40 +117,50 @@ impl Resolver {
         place: &SourceLine,
         rule: Rule,
     ) -> Result<Option<usize>> {
-        self.allowance.spend(1 + id.len() / 32 + self.registry.entries.len() / 256)?;
-        let found = self.registry.find(id, from)?;
-        match found {
-            Some(index) => self.used.extend((index != from).then_some(index)),
-            None => {
-                let message =
-                    format!("no flow has the id `{id}`; name its file with --flow {id}=FILE");
-                self.findings.push(Finding::new(rule, place, message));
+        self.allowance.spend(1 + id.len() / 32 + self.catalog.entries.len() / 256)?;
+        let (rule, message) = match self.catalog.find(id, from) {
+            Found::One(index) => {
+                self.inherited
+                    .extend((rule == Rule::MissingParent && index != from).then_some(index));
+                return Ok(Some(index));
             }
-        }
-        Ok(found)
+            Found::None(advice) => (rule, format!("no flow has the id `{id}`; {advice}")),
+            Found::Several(files) => (Rule::AmbiguousId, format!("the id `{id}` may mean {files}")),
+        };
+        self.findings.push(Finding::new(rule, place, message));
+        Ok(None)
     }
 
-    fn resolve(&mut self, index: usize) -> Result<Option<Arc<Flow>>> {
-        if let Some(done) = self.resolved.get(&index) {
-            return Ok(done.clone());
+    fn resolve(&mut self, index: usize) -> Result<(Option<Arc<Flow>>, Vec<Finding>)> {
+        if !self.resolved.contains_key(&index) {
+            let flow = self.with_parents(index).or_else(|error| {
+                self.resolving.clear();
+                self.findings.push(Finding::bad_input(error)?);
+                Ok(None)
+            })?;
+            let flow_id = &self.catalog.entries[index].id;
+            let child =
+                Child { flow: flow_id.clone(), file: self.catalog.file_name(index).clone() };
+            let findings = self.findings.drain(..).map(|finding| finding.within(child.clone()));
+            self.resolved.insert(index, (flow, findings.collect()));
         }
-        let written = self.registry.entries[index].flow.clone();
+        Ok(self.resolved[&index].clone())
+    }
+
+    fn with_parents(&mut self, index: usize) -> Result<Option<Arc<Flow>>> {
+        let written = self.catalog.entries[index].flow.clone()?;
         if written.parents.is_empty() && written.states.iter().all(|state| state.parent.is_none()) {
             return Ok(Some(written));
         }
-        let flow = match self.with_parent_flows(index)? {
-            Some(flow) => self.with_parent_states(index, flow)?.map(Arc::new),
-            None => None,
-        };
-        self.resolved.insert(index, flow.clone());
-        Ok(flow)
+        let Some(flow) = self.with_parent_flows(index)? else { return Ok(None) };
+        Ok(self.with_parent_states(index, flow)?.map(Arc::new))
     }
 
     fn with_parent_flows(&mut self, index: usize) -> Result<Option<Flow>> {
-        let written = self.registry.entries[index].flow.clone();
+        let written = self.catalog.entries[index].flow.clone()?;
         if let Some(first) = self.resolving.iter().position(|&other| other == index) {
             let cycle = self.resolving[first..].iter().chain([&index]);
-            let ids = cycle.map(|&member| self.registry.entries[member].flow.id.clone());
+            let ids = cycle.map(|&member| self.catalog.entries[member].id.clone());
             self.report_cycle(&written.place, ids.collect());
             return Ok(None);
         }
@@ -141,6 +172,7 @@ impl Resolver {
         let mut flow = Some(Flow::clone(&written));
         for id in &written.parents {
             let parent = self.find(id, index, &written.place, Rule::MissingParent)?;
+            self.parents.entry(index).or_default().extend(parent);
             let parent = parent.map(|parent| self.with_parent_flows(parent)).transpose()?.flatten();
             match (&mut flow, parent) {
                 (Some(flow), Some(parent)) => inherit::merge_flow(flow, &parent)?,

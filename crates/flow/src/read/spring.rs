@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use super::schema::FlowSchema;
 use super::xml::{self, Element};
 use super::{Action, Flow, History, Kind, State, Transition, Trigger, extension, is_computed};
 use crate::http::Binding;
@@ -25,18 +26,7 @@ const IGNORED: &[&str] = &[
 
 pub fn parse(id: &str, file: &Arc<str>, text: &str) -> Result<Flow> {
     let mut flow = empty(id.to_owned(), SourceLine { file: file.clone(), line: 1 });
-    // A file of another kind is named as such, rather than by its first strange child.
-    let mut problem = Ok(());
-    let root = xml::parse(file, text, |child| {
-        if problem.is_ok() {
-            problem = flow_child(&mut flow, &child);
-        }
-        Ok(())
-    })?;
-    if root.name != "flow" {
-        return Err(root.place.error("not a Spring Web Flow definition: the root is not <flow>"));
-    }
-    problem?;
+    let root = xml::parse(file, text, &FlowSchema, |child| flow_child(&mut flow, &child))?;
     finish(flow, &root)
 }
 
@@ -123,6 +113,7 @@ fn state(kind: Kind, element: &Element) -> Result<State> {
         parent: element.get("parent").map(str::to_owned),
         subflow: element.get("subflow").or(element.get("flow")).map(str::to_owned),
         validates: element.get("model").is_some(),
+        has_handler_bean: element.children.iter().any(|child| child.name == "exception-handler"),
         on_entry: Vec::new(),
         on_render: Vec::new(),
         actions: Vec::new(),

@@ -1,6 +1,5 @@
 //! XML to a tree of elements that know their lines.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use quick_xml::NsReader;
@@ -8,17 +7,31 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::ResolveResult;
 
 use crate::limits::{NAME_BYTES, XML_ATTRIBUTES, XML_DEPTH};
-use crate::{NAMESPACE, Result, SourceLine};
+use crate::{Error, NAMESPACE, Result, SourceLine};
 
-const SPRING: &[u8] = b"http://www.springframework.org/schema/webflow";
-
-/// Names in skep's namespace begin with `skep:`, whatever prefix the file chose. Elements and
-/// attributes of foreign namespaces are left out.
+/// Its names are those that the [`Vocabulary`] gave.
 pub struct Element {
     pub name: String,
     pub attributes: Vec<(String, String)>,
     pub children: Vec<Element>,
+    pub text: String,
     pub place: SourceLine,
+}
+
+/// A name as the file has it, with its prefix resolved.
+#[derive(Clone, Copy)]
+pub struct Name<'a> {
+    pub namespace: Option<&'a [u8]>,
+    pub local: &'a str,
+}
+
+/// What one kind of file may hold. An error is the message for the user.
+pub trait Vocabulary {
+    /// The name by which the element will be known.
+    fn element(&self, name: Name, parent: Option<&str>) -> std::result::Result<String, String>;
+    /// The same for an attribute, or `None` to leave it out.
+    fn attribute(&self, name: Name, element: &str) -> std::result::Result<Option<String>, String>;
+    fn has_text(&self, element: &str) -> bool;
 }
 
 /// Parses a document, and gives each child of the root to `child` as it closes, so that the
@@ -26,45 +39,98 @@ pub struct Element {
 pub fn parse(
     file: &Arc<str>,
     text: &str,
+    vocabulary: &impl Vocabulary,
     mut child: impl FnMut(Element) -> Result<()>,
 ) -> Result<Element> {
-    let mut reader = NsReader::from_str(text);
-    let mut lines = Lines { file, text: text.as_bytes(), offset: 0, line: 1 };
-    let mut open: Vec<Element> = Vec::new();
+    let mut parser = Parser::new(file, text);
+    // Each with its name as written, for its end tag to match.
+    let mut open: Vec<(Element, &[u8])> = Vec::new();
     let mut root = None;
     loop {
-        let offset = reader.buffer_position();
-        let event = reader.read_event().map_err(|error| {
-            lines.at(reader.error_position()).error(format!("malformed XML: {error}"))
+        let offset = parser.reader.buffer_position() as usize;
+        let event = parser.reader.read_event().map_err(|error| {
+            malformed(&parser.lines.at(parser.reader.error_position() as usize), error)
         })?;
-        let closed = match &event {
+        let closes = match &event {
             Event::Start(tag) | Event::Empty(tag) => {
-                let place = lines.at(offset);
+                let place = parser.lines.at(offset);
                 if root.is_some() {
-                    return Err(place.error("malformed XML: a second root element"));
+                    return Err(malformed(&place, "a second root element"));
                 }
                 if open.len() == XML_DEPTH {
                     return Err(place.error(format!("elements nest more than {XML_DEPTH} deep")));
                 }
-                open.push(element(&reader, tag, place)?);
+                let parent = open.last().map(|(parent, _)| parent.name.as_str());
+                let element = parser.element(tag, parent, place, vocabulary)?;
+                open.push((element, &text.as_bytes()[offset + 1..][..tag.name().0.len()]));
                 matches!(event, Event::Empty(_))
             }
-            Event::End(_) => true,
+            Event::End(tag) if open.last().is_some_and(|(_, name)| *name == tag.name().0) => true,
+            Event::End(tag) => return Err(mismatch(&open, tag.name().0, parser.lines.at(offset))),
+            Event::Text(_) | Event::CData(_) | Event::GeneralRef(_) => {
+                let written = &text[offset..parser.reader.buffer_position() as usize];
+                match open.last_mut() {
+                    _ if written.trim_ascii().is_empty() => {}
+                    Some((element, _)) if vocabulary.has_text(&element.name) => {
+                        element.text += written;
+                    }
+                    _ => return Err(parser.stray_text(offset, written)),
+                }
+                false
+            }
+            Event::Decl(_) if offset > 0 => {
+                let problem = "<?xml …?> must begin the file; remove what is before it";
+                return Err(malformed(&parser.lines.at(offset), problem));
+            }
             Event::Eof => break,
             _ => false,
         };
-        let Some(done) = open.pop_if(|_| closed) else { continue };
+        let Some((done, _)) = open.pop_if(|_| closes) else { continue };
         match open.as_mut_slice() {
             [] => root = Some(done),
-            _ if done.name.is_empty() => {}
-            [_] => child(done)?,
-            [.., parent] => parent.children.push(done),
+            _ if parser.problem.is_some() => {}
+            [_] => parser.problem = child(done).err(),
+            [.., (parent, _)] => parent.children.push(done),
         }
     }
-    if let Some(unclosed) = open.last() {
-        return Err(unclosed.error("is never closed"));
+    match (open.last(), parser.problem) {
+        (Some((unclosed, _)), _) => Err(unclosed.error("is never closed")),
+        (None, Some(problem)) => Err(problem),
+        _ => root.ok_or_else(|| parser.lines.at(0).error("no XML element here; expected <flow>")),
     }
-    root.ok_or_else(|| lines.at(0).error("no XML element here; expected <flow>"))
+}
+
+/// The namespace and the local name of the root, if the text is well-formed up to it.
+pub fn root(text: &str) -> Option<(Option<String>, String)> {
+    let mut reader = NsReader::from_str(text);
+    let owned = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    loop {
+        match reader.read_resolved_event().ok()? {
+            (namespace, Event::Start(tag) | Event::Empty(tag)) => {
+                let namespace = match namespace {
+                    ResolveResult::Bound(uri) => Some(owned(uri.0)),
+                    _ => None,
+                };
+                return Some((namespace, owned(tag.local_name().as_ref())));
+            }
+            (_, Event::Text(text)) if !text.trim_ascii().is_empty() => return None,
+            (_, Event::Eof) => return None,
+            _ => {}
+        }
+    }
+}
+
+/// The text of a file, in the encoding that its byte order mark or its declaration names.
+pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    let declared = match quick_xml::Reader::from_reader(bytes).read_event() {
+        Ok(Event::Decl(declaration)) => {
+            declaration.encoding().and_then(|label| encoding_rs::Encoding::for_label(&label.ok()?))
+        }
+        _ => None,
+    };
+    // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+    let declared = declared.filter(|encoding| encoding.is_ascii_compatible());
+    declared.unwrap_or(encoding_rs::UTF_8).decode(bytes).0
 }
 
 impl Element {
@@ -115,45 +181,115 @@ impl Element {
     }
 }
 
-fn element(reader: &NsReader<&[u8]>, tag: &BytesStart, place: SourceLine) -> Result<Element> {
-    let malformed = |error: &dyn std::error::Error| place.error(format!("malformed XML: {error}"));
-    let (namespace, local) = reader.resolve_element(tag.name());
-    let name = qualify(namespace, local.as_ref(), &place)?.unwrap_or_default();
-    let mut attributes = Vec::new();
-    for (count, attribute) in tag.attributes().enumerate() {
-        if count == XML_ATTRIBUTES {
-            return Err(place.error(format!("more than {XML_ATTRIBUTES} attributes")));
-        }
-        let attribute = attribute.map_err(|error| malformed(&error))?;
-        if attribute.key.as_namespace_binding().is_some() {
-            continue;
-        }
-        let (namespace, local) = reader.resolve_attribute(attribute.key);
-        if let Some(key) = qualify(namespace, local.as_ref(), &place)? {
-            let value = attribute.unescape_value();
-            attributes.push((key, value.map(Cow::into_owned).map_err(|error| malformed(&error))?));
-        }
-    }
-    Ok(Element { name, attributes, children: Vec::new(), place })
+struct Parser<'a> {
+    reader: NsReader<&'a [u8]>,
+    lines: Lines<'a>,
+    /// The first thing that is well-formed but wrong. It waits for the end of the file, because
+    /// a tag that is never closed makes all that follows it look misplaced.
+    problem: Option<Error>,
 }
 
-fn qualify(namespace: ResolveResult, local: &[u8], place: &SourceLine) -> Result<Option<String>> {
-    let local = String::from_utf8_lossy(local);
+impl<'a> Parser<'a> {
+    fn new(file: &'a Arc<str>, text: &'a str) -> Self {
+        let mut reader = NsReader::from_str(text);
+        let config = reader.config_mut();
+        config.check_comments = true;
+        // `parse` matches the end tags itself, to name the line of the start tag.
+        (config.check_end_names, config.allow_unmatched_ends) = (false, true);
+        let lines = Lines { file, text: text.as_bytes(), offset: 0, line: 1 };
+        Self { reader, lines, problem: None }
+    }
+
+    fn element(
+        &mut self,
+        tag: &BytesStart,
+        parent: Option<&str>,
+        place: SourceLine,
+        vocabulary: &impl Vocabulary,
+    ) -> Result<Element> {
+        let Self { reader, lines, problem } = self;
+        let (namespace, local) = reader.resolve_element(tag.name());
+        let name = resolved(namespace, local.into_inner(), &place)?;
+        let name = vocabulary.element(name, parent).unwrap_or_else(|message| {
+            problem.get_or_insert_with(|| place.error(message));
+            name.local.to_owned()
+        });
+        let mut attributes = Vec::new();
+        for (count, attribute) in tag.attributes().enumerate() {
+            if count == XML_ATTRIBUTES {
+                return Err(place.error(format!("more than {XML_ATTRIBUTES} attributes")));
+            }
+            let attribute = attribute.map_err(|error| malformed(&place, error))?;
+            // The reader lends slices of the text.
+            let offset = attribute.key.0.as_ptr().addr() - lines.text.as_ptr().addr();
+            if !lines.text[offset - 1].is_ascii_whitespace() {
+                return Err(malformed(&lines.at(offset), "a quote or a space is missing"));
+            }
+            if attribute.value.contains(&b'<') {
+                let problem = "a value holds `<`; close its quote, or write `&lt;`";
+                return Err(malformed(&lines.at(offset), problem));
+            }
+            if attribute.key.as_namespace_binding().is_some() {
+                continue;
+            }
+            let value = attribute.unescape_value();
+            let value = value.map_err(|error| malformed(&lines.at(offset), error))?;
+            let (namespace, local) = reader.resolve_attribute(attribute.key);
+            match vocabulary.attribute(resolved(namespace, local.into_inner(), &place)?, &name) {
+                Ok(key) => attributes.extend(key.map(|key| (key, value.into_owned()))),
+                Err(message) => _ = problem.get_or_insert_with(|| lines.at(offset).error(message)),
+            }
+        }
+        Ok(Element { name, attributes, children: Vec::new(), text: String::new(), place })
+    }
+
+    fn stray_text(&mut self, offset: usize, written: &str) -> Error {
+        let text = written.trim_ascii_start();
+        let place = self.lines.at(offset + written.len() - text.len());
+        let start: String = text.lines().next().unwrap_or_default().chars().take(40).collect();
+        let hint = if text.contains('>') { "; is a `<` missing?" } else { "" };
+        let error =
+            place.error(format!("the text `{}` does not belong here{hint}", start.trim_ascii()));
+        self.problem.take().unwrap_or(error)
+    }
+}
+
+fn resolved<'a>(
+    namespace: ResolveResult<'a>,
+    local: &'a [u8],
+    place: &SourceLine,
+) -> Result<Name<'a>> {
+    let local = str::from_utf8(local).map_err(|error| malformed(place, error))?;
     match namespace {
-        ResolveResult::Unbound => Ok(Some(local.into_owned())),
-        ResolveResult::Bound(uri) if uri.0 == SPRING => Ok(Some(local.into_owned())),
-        ResolveResult::Bound(uri) if uri.0 == NAMESPACE.as_bytes() => {
-            Ok(Some(format!("skep:{local}")))
-        }
-        ResolveResult::Bound(uri) if uri.0.windows(4).any(|word| word == b"skep") => {
-            Err(place.error(format!("unknown namespace for `{local}`; skep's is {NAMESPACE}")))
-        }
-        ResolveResult::Bound(_) => Ok(None),
+        ResolveResult::Unbound => Ok(Name { namespace: None, local }),
+        ResolveResult::Bound(uri) => Ok(Name { namespace: Some(uri.0), local }),
         ResolveResult::Unknown(prefix) => Err(place.error(format!(
             "the prefix `{}` is not declared; skep's namespace is {NAMESPACE}",
             String::from_utf8_lossy(&prefix)
         ))),
     }
+}
+
+/// The error for an end tag that does not close the innermost element.
+fn mismatch(open: &[(Element, &[u8])], name: &[u8], place: SourceLine) -> Error {
+    let tag = String::from_utf8_lossy(name);
+    match open.last() {
+        Some((inner, _)) if open.iter().any(|(_, outer)| *outer == name) => {
+            inner.error(&format!("is never closed: </{tag}> comes first, at line {}", place.line))
+        }
+        Some((inner, _)) => {
+            let (name, line) = (&inner.name, inner.place.line);
+            malformed(
+                &place,
+                format!("</{tag}> has no start tag; <{name}> is open since line {line}"),
+            )
+        }
+        None => malformed(&place, format!("</{tag}> has no start tag")),
+    }
+}
+
+fn malformed(place: &SourceLine, problem: impl std::fmt::Display) -> Error {
+    place.error(format!("malformed XML: {problem}"))
 }
 
 /// Turns rising offsets into lines.
@@ -165,8 +301,8 @@ struct Lines<'a> {
 }
 
 impl Lines<'_> {
-    fn at(&mut self, offset: u64) -> SourceLine {
-        let offset = (offset as usize).clamp(self.offset, self.text.len());
+    fn at(&mut self, offset: usize) -> SourceLine {
+        let offset = offset.clamp(self.offset, self.text.len());
         let ends_line = |&at: &usize| match self.text[at] {
             b'\r' => self.text.get(at + 1) != Some(&b'\n'),
             byte => byte == b'\n',

@@ -25,11 +25,15 @@ fn a_step_that_repeats_a_value_comes_after_the_step_that_binds_it() {
 #[test]
 fn a_slip_in_a_placeholder_is_an_error_with_its_line() {
     for (from, to, expected) in [
-        ("'POST' path='/item/{id}'", "'POST' path='/item/{di}'", ":6: no step gives {di} a value"),
+        (
+            "'POST' path='/item/{id}'",
+            "'POST' path='/item/{di}'",
+            ":6: error: no step gives {di} a value",
+        ),
         ("bind='id'", "bind='item'", "binds `item`, but has no {item}"),
         ("{id}' bind", "{id}.json' bind", "{NAME} is a whole segment"),
         ("{id}' bind", "{id...}' bind", "cannot have a list"),
-        ("value='false'", "value='true'", ":7: only bind=\"id\" gives"),
+        ("value='false'", "value='true'", ":7: error: only bind=\"id\" gives"),
         ("bind='id'/>", "bind='id'/><skep:request path='/b'/>", "must bind the same names"),
         ("<view-state", "<skep:property name='id'/><view-state", "names both a property"),
         ("<view-state", "<skep:pass path='/a/{id}'/><view-state", "write * for any segment"),

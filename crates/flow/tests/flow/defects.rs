@@ -59,7 +59,49 @@ fn broken_inheritance_is_an_error() {
 fn a_bad_flow_is_refused_with_its_line() {
     let deep = "<attribute>".repeat(100_000);
     for (body, expected) in [
-        ("<view-state id='a'>", "f.xml:2: malformed XML"),
+        ("<view-state id='a'>\n<end-state id='b'/>\n", "f.xml:2: <view-state> is never closed"),
+        (
+            "<end-state id='a'/>\n</view-state>",
+            "f.xml:3: malformed XML: </view-state> has no start",
+        ),
+        (
+            "<view-state id='a'>\n transition to='a'/></view-state>",
+            "f.xml:3: the text `transition to",
+        ),
+        ("<end-state id='a'/>\n<![CDATA[x]]>", "f.xml:3: the text"),
+        ("<end-state id='a'/>\n&amp;", "f.xml:3: the text"),
+        ("<end-state id='a'/></flow>\nmore<flow>", "f.xml:3: the text `more`"),
+        (
+            "<view-state id='a'><transition on='x'\n too='a'/></view-state>",
+            "f.xml:3: <transition> has no attribute `too`; did you mean `to`?",
+        ),
+        ("<view-state id='a'><transition To='a'/></view-state>", "did you mean `to`?"),
+        ("<view-state id='a'\n<transition to='a'/></view-state>", "f.xml:2: malformed XML"),
+        (
+            "<view-state id='a'>\n<transition on='x to='a'/>\n<transition on='y'/></view-state>",
+            "f.xml:3: malformed XML",
+        ),
+        ("<end-state id='a'view='b'/>", "f.xml:2: malformed XML: a quote or a space"),
+        ("<end-state id='a<'/>", "f.xml:2: malformed XML: a value holds `<`"),
+        ("<end-state id='a'/>\n<!-- a -- b -->", "f.xml:3: malformed XML"),
+        ("<?xml version='1.0'?><end-state id='a'/>", "must begin the file"),
+        (
+            "<view-state id='a'><secured>\n<transition to='a'/></secured></view-state>",
+            "f.xml:3: <transition> does not belong in <secured>",
+        ),
+        (
+            "<on-start><set name='a' value='b' skep:if='p'/></on-start>",
+            "has no attribute `skep:if`",
+        ),
+        (
+            "<view-state id='a' xmlns:s='urn:skp:flow:1'><transition s:if='p'/></view-state>",
+            "unknown namespace for `if`",
+        ),
+        (
+            "<skep:pass path='/'><skep:pass path='/a'/></skep:pass>",
+            "does not belong in <skep:pass>",
+        ),
+        ("<end-state id='a'/>\n<skep:ctl formula='AG state = b'/>", "f.xml:3: in `AG state = b`"),
         ("<view-state/>", "f.xml:2: <view-state> needs the attribute `id`"),
         ("<end-state id='a'/>\r\n<end-state id='a'/>", "f.xml:3: a second state has the id `a`"),
         ("<view-state id='a'><transiton/></view-state>", "<transiton> does not belong here"),
@@ -80,8 +122,9 @@ fn a_bad_flow_is_refused_with_its_line() {
         ("", "f.xml:1: the flow `f` has no states"),
         (&deep, "nest more than 64 deep"),
     ] {
-        let error = check(&[("f", "", body)], Specs::default()).unwrap_err().to_string();
-        assert!(error.contains(expected), "{error}");
+        let report = check(&[("f", "", body)], Specs::default()).unwrap();
+        let said = format!("{}: {}", report.findings[0].place, report.findings[0].message);
+        assert!(said.contains(expected) && report.has_bad_input(), "{said}");
     }
 }
 
