@@ -172,7 +172,7 @@ def flows() -> Seeds:
 
 def requests() -> Seeds:
     found = literals("crates/guard/tests/**/*.rs")
-    each = [text.lstrip(b"+- ").replace(b" | ", b"\n") for text in found if b" /" in text]
+    each = [re.sub(rb"^[a-z+-]+ ", b"", text).replace(b" | ", b"\n") for text in found if b" /" in text]
     form = b"POST /do\ncontent-type: multipart/form-data; boundary=b\nreply: 302\n"
     form += b"reply-location: /end?ok=1\nreply-set-cookie: id=1; Max-Age=9\ncookie: theme=a\n\n"
     form += b'--b\r\nContent-Disposition: form-data; name="step"\r\n\r\nlast\r\n--b--\r\n'
@@ -284,6 +284,7 @@ TARGETS: dict[str, tuple[str, Callable[[], Seeds]]] = {
     "flow": ("flow/src", flows),
     "ctl-ltl": ("flow/src/formula", quoted("crates/flow/tests/**/*.rs", "docs/flows.md")),
     "guard": ("guard/src", requests),
+    "guard-sessions": ("guard/src/store", lambda: files("crates/guard/tests/guard/golden/*")),
     "dns": ("cell/src/gate/net", fixed(b"\0\0\1\0\0\1\0\0\0\0\0\0\2Db\4test\0\0\1\0\1")),
     "elf": ("cell/src/view", programs),
     "channel": ("channel/src", fixed(struct.pack("<QI2sI", 10, 2, b"hi", 0))),

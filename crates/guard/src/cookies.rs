@@ -14,7 +14,8 @@ const MOST_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
 pub struct Jar {
-    cookies: BTreeMap<String, (String, Option<OffsetDateTime>)>,
+    /// Each cookie's value and expiry, by its name.
+    pub cookies: BTreeMap<String, (String, Option<OffsetDateTime>)>,
 }
 
 impl Jar {

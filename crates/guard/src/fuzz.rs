@@ -6,16 +6,19 @@ use bytes::Bytes;
 use http::{HeaderValue, Request, Response, header};
 use http_body_util::Full;
 
+use crate::handle::handle;
+use crate::store::{Contents, format};
 use crate::{Guard, route};
 
 /// One client's requests: `METHOD TARGET`, headers, a blank line and a body. The application
-/// answers with the status in `reply`, and with each `reply-NAME` header as `NAME`.
+/// answers with the status in `reply`, with each `reply-NAME` header as `NAME`, and with the
+/// body in `answer`.
 pub fn visit<'r>(guard: &Guard, requests: impl Iterator<Item = &'r str>) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     let (runtime, mut cookie) = (runtime.expect("a runtime"), None);
     for mut request in requests.filter_map(request) {
         request.headers_mut().extend(cookie.clone().map(|own| (header::COOKIE, own)));
-        let response = runtime.block_on(guard.handle(request, |request| async move {
+        let response = runtime.block_on(handle(&guard.0, None, request, |request| async move {
             if let Ok(path) = route::canonical(request.uri().path()) {
                 assert!(path.split('/').all(|segment| segment != ".."));
             }
@@ -27,6 +30,11 @@ pub fn visit<'r>(guard: &Guard, requests: impl Iterator<Item = &'r str>) {
         let mut own = own.filter(|pair| pair.starts_with("skep-flow="));
         cookie = own.next().and_then(|pair| HeaderValue::try_from(pair).ok()).or(cookie);
     }
+}
+
+/// A file of sessions, and one session as it is before sealing.
+pub fn stored(bytes: &[u8]) {
+    _ = (Contents::parse(bytes, "boot"), format::decode(bytes));
 }
 
 fn request(text: &str) -> Option<Request<Full<Bytes>>> {
@@ -41,12 +49,13 @@ fn request(text: &str) -> Option<Request<Full<Bytes>>> {
     request.body(body.to_owned().into()).ok()
 }
 
-fn answer<B>(request: &Request<B>) -> Option<Response<()>> {
+fn answer<B>(request: &Request<B>) -> Option<Response<Full<Bytes>>> {
     let mut response = Response::builder().status(request.headers().get("reply")?.as_bytes());
     for (name, value) in request.headers() {
         if let Some(name) = name.as_str().strip_prefix("reply-") {
             response = response.header(name, value);
         }
     }
-    response.body(()).ok()
+    let body = request.headers().get("answer").map(|body| body.as_bytes().to_vec());
+    response.body(body.unwrap_or_default().into()).ok()
 }

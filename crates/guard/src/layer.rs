@@ -1,5 +1,6 @@
 //! The guard as a tower layer.
 
+use std::net::IpAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -8,20 +9,29 @@ use http::{Request, Response};
 use hyper::body::Body;
 use tower_service::Service;
 
-use crate::{BoxError, Guard, GuardedBody};
+use crate::handle::handle;
+use crate::{Guard, GuardedBody};
 
 /// A service behind a [`Guard`].
 #[derive(Clone)]
 pub struct Guarded<S> {
     guard: Guard,
     inner: S,
+    peer: Option<IpAddr>,
+}
+
+impl<S> Guarded<S> {
+    /// The same service for one connection, whose client the log can then name.
+    pub fn for_peer(self, peer: IpAddr) -> Self {
+        Self { peer: Some(peer), ..self }
+    }
 }
 
 impl<S> tower_layer::Layer<S> for Guard {
     type Service = Guarded<S>;
 
     fn layer(&self, inner: S) -> Guarded<S> {
-        Guarded { guard: self.clone(), inner }
+        Guarded { guard: self.clone(), inner, peer: None }
     }
 }
 
@@ -31,8 +41,7 @@ where
     S::Future: Send,
     S::Error: Send,
     B: Body<Data = Bytes> + Send + 'static,
-    B::Error: Into<BoxError>,
-    R: Send + 'static,
+    R: Body<Data = Bytes> + Send + 'static,
 {
     type Response = Response<GuardedBody<R>>;
     type Error = S::Error;
@@ -45,9 +54,9 @@ where
     fn call(&mut self, request: Request<B>) -> Self::Future {
         // The instance that was found ready is the one to call.
         let spare = self.clone();
-        let Guarded { guard, mut inner } = std::mem::replace(self, spare);
+        let Guarded { guard, mut inner, peer } = std::mem::replace(self, spare);
         Finishing(Some(Box::pin(async move {
-            guard.handle(request, |request| inner.call(request)).await
+            handle(&guard.0, peer, request, |request| inner.call(request)).await
         })))
     }
 }

@@ -1,6 +1,7 @@
 //! Enforces a web flow in front of an application that knows nothing of it.
 //!
-//! A [`Guard`] is a tower layer. [`serve`] puts one before an upstream server, as a reverse proxy.
+//! A [`Guard`] is a tower layer. A [`Proxy`] puts one before an upstream server.
+//! `handle.rs` has the way of a request, and is the file to read first.
 //!
 //! ```
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -16,59 +17,50 @@
 
 #![forbid(unsafe_code)]
 
+mod answer;
+mod body;
+mod claim;
+mod client;
 mod cookies;
+mod data;
+mod digest;
+mod explain;
+mod flows;
 #[cfg(any(feature = "fuzzing", clippy))]
 pub mod fuzz;
+mod guard;
+mod handle;
+mod intake;
+mod json;
+mod key;
 mod layer;
+mod log;
+mod metrics;
 mod outcome;
 mod proxy;
 mod refusal;
 mod route;
 mod rules;
 mod session;
+mod settings;
+mod shared;
 mod signal;
+mod store;
+mod table;
 mod upstream;
+mod version;
 mod visit;
 
-use std::time::Duration;
-
+pub use body::{Buffered, GuardedBody};
 pub use cookie::SameSite;
+pub use guard::Guard;
+pub use ipnet::IpNet;
+pub use key::SessionKey;
 pub use layer::Guarded;
-pub use proxy::serve;
+pub use log::{Event, Log, LoggedRequest};
+pub use proxy::Proxy;
+pub use settings::Settings;
 pub use upstream::Upstream;
-pub use visit::{Guard, GuardedBody};
-
-pub struct Settings {
-    /// Tell of requests that are out of order, but let them through unchanged.
-    pub report_only: bool,
-    /// The name of the guard's own cookie.
-    pub cookie: String,
-    pub same_site: SameSite,
-    /// Mark the cookie `Secure` even without `X-Forwarded-Proto: https`.
-    pub secure: bool,
-    /// A session that is unused for this long is forgotten.
-    pub idle: Duration,
-    pub max_sessions: usize,
-    /// The largest body of a request that is part of the flow. Such a body is held in memory.
-    pub max_body: usize,
-    /// Receives one line for each refusal, unknown outcome and failure of the upstream.
-    pub log: fn(&str),
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            report_only: false,
-            cookie: "skep-flow".to_owned(),
-            same_site: SameSite::Lax,
-            secure: false,
-            idle: Duration::from_secs(30 * 60),
-            max_sessions: 100_000,
-            max_body: 8 << 20,
-            log: |_| {},
-        }
-    }
-}
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 

@@ -3,48 +3,112 @@
 use std::convert::Infallible;
 use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::time::Duration;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode, Uri, Version, header};
+use http_body_util::Full;
 use hyper::body::Incoming;
+use hyper::server::conn::http1;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::runtime::{Builder, Handle};
 use tower_layer::Layer;
 use tower_service::Service;
 
+use crate::body::Counted;
 use crate::upstream::Pool;
-use crate::{BoxError, Guard, Guarded, Upstream};
+use crate::{BoxError, Event, Guard, Guarded, Upstream, answer};
 
 /// For the head of a request, and so also for an idle connection.
 const HEAD_TIME: Duration = Duration::from_secs(30);
+const LAST_WRITE_TIME: Duration = Duration::from_secs(2);
 const MOST_HEAD_BYTES: usize = 64 << 10;
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 
-/// Serves until the process ends. Returns only if it cannot start.
-pub fn serve(
-    listener: &TcpListener,
-    guard: &Guard,
-    upstream: &Upstream,
-    threads: usize,
-) -> io::Result<Infallible> {
-    let log = guard.settings().log;
-    let worker = |_| Ok((start_worker()?, guard.layer(upstream.pool(log))));
-    let workers = (0..threads.max(1)).map(worker).collect::<io::Result<Vec<_>>>()?;
-    let mut turn = 0;
-    loop {
-        match listener.accept() {
-            Ok((stream, peer)) => {
-                turn = (turn + 1) % workers.len();
-                let (runtime, service) = &workers[turn];
-                runtime.spawn(connection(stream, peer, service.clone()));
+/// A guard in front of an upstream server. It serves until the process ends.
+pub struct Proxy {
+    guard: Guard,
+    workers: Vec<Worker>,
+}
+
+struct Worker {
+    runtime: Handle,
+    service: Guarded<Pool>,
+    /// Each request has a clone, until its response is written.
+    responses: Arc<()>,
+}
+
+impl Proxy {
+    pub fn start(
+        listener: TcpListener,
+        guard: &Guard,
+        upstream: &Upstream,
+        threads: usize,
+    ) -> io::Result<Self> {
+        let worker = |_| {
+            let service = guard.layer(upstream.pool());
+            Ok(Worker { runtime: start_worker()?, service, responses: Arc::default() })
+        };
+        let workers = (0..threads.max(1)).map(worker).collect::<io::Result<Vec<_>>>()?;
+        let proxy = Self { guard: guard.clone(), workers };
+        let seats = proxy
+            .workers
+            .iter()
+            .map(|it| (it.runtime.clone(), it.service.clone(), Arc::downgrade(&it.responses)));
+        let (seats, mut turn) = (Vec::from_iter(seats), 0);
+        proxy.accept(listener, move |stream, peer| {
+            turn = (turn + 1) % seats.len();
+            let (runtime, service, responses) = &seats[turn];
+            runtime.spawn(connection(stream, peer, service.clone(), responses.clone()));
+        })?;
+        Ok(proxy)
+    }
+
+    /// Answers `GET /metrics` there.
+    pub fn serve_metrics(&self, listener: TcpListener) -> io::Result<()> {
+        let (guard, runtime) = (self.guard.clone(), start_worker()?);
+        self.accept(listener, move |stream, _| drop(runtime.spawn(scrape(stream, guard.clone()))))
+    }
+
+    /// Stops the guard, and then gives the last responses a moment to be written.
+    pub fn stop(self) -> skep_flow::Result<()> {
+        let stopped = self.guard.stop();
+        let start = Instant::now();
+        for Worker { runtime, responses, .. } in &self.workers {
+            while Arc::strong_count(responses) > 1 && start.elapsed() < LAST_WRITE_TIME {
+                std::thread::sleep(Duration::from_millis(10));
             }
-            // Most likely out of descriptors, until some connection ends.
-            Err(error) => {
-                log(&format!("cannot accept a connection: {error}"));
-                std::thread::sleep(Duration::from_millis(100));
-            }
+            // hyper drops a body just before it writes it, and this task runs after that.
+            let (done, wait) = std::sync::mpsc::channel();
+            runtime.spawn(async move { done.send(()) });
+            let _ = wait.recv_timeout(LAST_WRITE_TIME);
         }
+        stopped
+    }
+
+    fn accept(
+        &self,
+        listener: TcpListener,
+        mut serve: impl FnMut(TcpStream, SocketAddr) + Send + 'static,
+    ) -> io::Result<()> {
+        let log = self.guard.0.settings.log.clone();
+        let accepting = move || {
+            loop {
+                match listener.accept() {
+                    Ok((stream, peer)) => serve(stream, peer),
+                    // Most likely out of descriptors, until some connection ends.
+                    Err(error) => {
+                        log(&Event::notice(
+                            "error",
+                            &format!("cannot accept a connection: {error}"),
+                        ));
+                        std::thread::sleep(Duration::from_millis(100));
+                    }
+                }
+            }
+        };
+        std::thread::Builder::new().spawn(accepting).map(drop)
     }
 }
 
@@ -60,14 +124,13 @@ async fn connection(
     stream: TcpStream,
     peer: SocketAddr,
     service: Guarded<Pool>,
+    responses: Weak<()>,
 ) -> Result<(), BoxError> {
-    stream.set_nonblocking(true)?;
-    stream.set_nodelay(true)?;
-    let stream = TokioIo::new(tokio::net::TcpStream::from_std(stream)?);
+    let (stream, service) = (adopt(stream)?, service.for_peer(peer.ip()));
     let peer = HeaderValue::try_from(peer.ip().to_string())?;
     let handler = hyper::service::service_fn(move |mut request: Request<Incoming>| {
         let upgrade = prepare(&mut request, &peer);
-        let response = service.clone().call(request);
+        let (response, counted) = (service.clone().call(request), responses.upgrade());
         async move {
             let mut response = response.await?;
             strip_hop_by_hop(response.headers_mut());
@@ -78,15 +141,38 @@ async fn connection(
                 offer_websocket(response.headers_mut());
                 tokio::spawn(tunnel(client, hyper::upgrade::on(&mut response)));
             }
-            Ok::<_, Infallible>(response)
+            Ok::<_, Infallible>(response.map(|body| Counted { body, _count: counted }))
         }
     });
-    let mut server = hyper::server::conn::http1::Builder::new();
-    server.timer(TokioTimer::new()).header_read_timeout(HEAD_TIME).max_buf_size(MOST_HEAD_BYTES);
+    let mut server = server();
     // Watching for a hang-up would take a new read buffer for each request, and copying a small
     // response costs less than gathering it in the kernel.
     server.half_close(true).writev(false);
     Ok(server.serve_connection(stream, handler).with_upgrades().await?)
+}
+
+async fn scrape(stream: TcpStream, guard: Guard) -> Result<(), BoxError> {
+    let handler = hyper::service::service_fn(|request: Request<Incoming>| {
+        let (status, text) = match request.uri().path() {
+            "/metrics" => (StatusCode::OK, guard.metrics()),
+            _ => (StatusCode::NOT_FOUND, "The metrics are at /metrics.\n".to_owned()),
+        };
+        let response = answer::own(status, "text/plain; version=0.0.4; charset=utf-8", text);
+        std::future::ready(Ok::<_, Infallible>(response.map(Full::new)))
+    });
+    Ok(server().serve_connection(adopt(stream)?, handler).await?)
+}
+
+fn server() -> http1::Builder {
+    let mut server = http1::Builder::new();
+    server.timer(TokioTimer::new()).header_read_timeout(HEAD_TIME).max_buf_size(MOST_HEAD_BYTES);
+    server
+}
+
+fn adopt(stream: TcpStream) -> io::Result<TokioIo<tokio::net::TcpStream>> {
+    stream.set_nonblocking(true)?;
+    stream.set_nodelay(true)?;
+    tokio::net::TcpStream::from_std(stream).map(TokioIo::new)
 }
 
 /// Makes a request fit to send on. This comes before the guard, so that no header that the

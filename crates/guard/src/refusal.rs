@@ -1,54 +1,122 @@
-//! The guard's own answers.
+//! Why a request did not get the application's answer.
 
-use bytes::Bytes;
-use http::{HeaderValue, Response, StatusCode, header};
-use http_body_util::Full;
-use skep_flow::markup;
+use http::StatusCode;
 
-/// A POST here forgets the session, so that a client who is stuck can begin again.
-pub const RESTART_PATH: &str = "/.skep/restart";
-
+/// A refusal, or a failure to reach the application.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RefusedRequest {
     pub status: StatusCode,
-    pub reason: &'static str,
+    pub reason: Reason,
+    /// A clause about the request, such as "its body is too large".
+    pub detail: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    AlreadyDone,
+    NotYet,
+    NoLonger,
+    OtherValue,
+    Expired,
+    NotInFlow,
+    Unclear,
+    /// Nothing reached the application.
+    Unavailable,
+    /// The application may have acted.
+    OutcomeUnknown,
+}
+
+/// Marks a response that the proxy made because the application gave none.
+#[derive(Clone)]
+pub struct Unanswered {
+    pub refusal: RefusedRequest,
+    /// For the operator.
+    pub cause: String,
+}
+
+impl Reason {
+    pub const ALL: [Self; 9] = [
+        Self::AlreadyDone,
+        Self::NotYet,
+        Self::NoLonger,
+        Self::OtherValue,
+        Self::Expired,
+        Self::NotInFlow,
+        Self::Unclear,
+        Self::Unavailable,
+        Self::OutcomeUnknown,
+    ];
+
+    /// As programs see it: in JSON, logs and metrics.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::AlreadyDone => "already-done",
+            Self::NotYet => "not-yet",
+            Self::NoLonger => "no-longer",
+            Self::OtherValue => "other-value",
+            Self::Expired => "expired",
+            Self::NotInFlow => "not-in-flow",
+            Self::Unclear => "unclear",
+            Self::Unavailable => "unavailable",
+            Self::OutcomeUnknown => "outcome-unknown",
+        }
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::AlreadyDone => "Already done",
+            Self::NotYet => "Not yet",
+            Self::NoLonger => "No longer possible",
+            Self::OtherValue => "Not what you chose",
+            Self::Expired => "Session expired",
+            Self::NotInFlow | Self::Unclear => "Request refused",
+            Self::Unavailable => "Service unavailable",
+            Self::OutcomeUnknown => "Outcome unknown",
+        }
+    }
 }
 
 impl RefusedRequest {
+    pub const ALREADY_DONE: Self = Self::forbidden(
+        Reason::AlreadyDone,
+        "the application has already handled the same request",
+    );
+    pub const EXPIRED: Self = Self::forbidden(Reason::Expired, "its session has expired");
+    pub const TOO_LARGE: Self =
+        Self::unclear("its body is too large").with_status(StatusCode::PAYLOAD_TOO_LARGE);
+
     /// A request that the application might read differently from the guard.
-    pub const fn ambiguous(reason: &'static str) -> Self {
-        Self { status: StatusCode::BAD_REQUEST, reason }
+    pub const fn unclear(detail: &'static str) -> Self {
+        Self { status: StatusCode::BAD_REQUEST, reason: Reason::Unclear, detail }
     }
 
-    pub const fn forbidden(reason: &'static str) -> Self {
-        Self { status: StatusCode::FORBIDDEN, reason }
+    pub const fn forbidden(reason: Reason, detail: &'static str) -> Self {
+        Self { status: StatusCode::FORBIDDEN, reason, detail }
     }
 
-    /// Links to the client's current page. A redirect could loop with the application's own.
-    pub fn page(self, current: Option<&str>) -> Response<Full<Bytes>> {
-        let link =
-            |path| format!("<p><a href=\"{}\">Return to where you were</a></p>", markup(path));
-        let body = format!(
-            "<!doctype html><html lang=\"en\"><meta charset=\"utf-8\">\
-             <meta name=\"viewport\" content=\"width=device-width\"><title>Request refused</title>\
-             <h1>Request refused</h1><p>The request was not carried out: {}.</p>{}\
-             <form method=\"post\" action=\"{RESTART_PATH}\"><button>Start again</button></form>\n",
-            self.reason,
-            current.map(link).unwrap_or_default()
-        );
-        answer(self.status, "text/html; charset=utf-8", body)
+    pub const fn failed(reason: Reason, detail: &'static str) -> Self {
+        Self { status: StatusCode::BAD_GATEWAY, reason, detail }
     }
-}
 
-pub fn answer(status: StatusCode, kind: &'static str, body: String) -> Response<Full<Bytes>> {
-    let mut response = Response::new(Full::from(body));
-    *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(kind));
-    forbid_caching(response.headers_mut());
-    response
-}
+    pub const fn with_status(self, status: StatusCode) -> Self {
+        Self { status, ..self }
+    }
 
-/// A page from a cache would show the client a state that it has left.
-pub fn forbid_caching(headers: &mut http::HeaderMap) {
-    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    /// What the client is told. It claims nothing that the guard does not know.
+    pub fn message(self) -> String {
+        let detail = self.detail;
+        match self.reason {
+            Reason::AlreadyDone => format!("This request was not sent again: {detail}."),
+            Reason::OutcomeUnknown => format!(
+                "This request may have been carried out: {detail}. Check before you send it again."
+            ),
+            Reason::Unavailable => {
+                format!("This request was not sent: {detail}. It is safe to send it again.")
+            }
+            Reason::Expired => format!(
+                "This request was not sent: {detail}. What you sent before may have been carried out."
+            ),
+            _ => format!("This request was not sent: {detail}."),
+        }
+    }
 }

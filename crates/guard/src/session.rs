@@ -1,13 +1,17 @@
-//! Sessions. They live in memory, and a client holds only a random id.
+//! What the guard remembers of one client.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
+use http::HeaderValue;
+use smallvec::SmallVec;
 
 use crate::cookies::Jar;
-use crate::lock;
+use crate::key::Key;
 use crate::rules::Position;
+use crate::version::FlowVersion;
+
+/// How many requests a session can recognise as repeats.
+const MOST_SENT: usize = 16;
 
 #[derive(Default)]
 pub struct Session {
@@ -18,94 +22,78 @@ pub struct Session {
 
 #[derive(Default)]
 pub struct State {
-    /// `None` until there is something to remember.
-    pub id: Option<u128>,
-    /// `None` until the client has moved.
-    pub position: Option<Arc<Position>>,
+    /// `None` until there is something to remember, and while it is `sealed`.
+    pub key: Option<Key>,
+    /// Names the session in logs, also after its key has changed.
+    pub label: Option<u64>,
+    /// Where the client is in each flow in which it has moved.
+    pub positions: SmallVec<[(FlowVersion, Arc<Position>); 1]>,
     pub jar: Jar,
-    /// The id before this one, and the digest of the request that changed it, until the client
-    /// shows the new one. The old id then serves for nothing but to repeat that request.
-    pub former: Option<(u128, u64)>,
+    /// The latest requests that the application did or may have acted on, oldest first.
+    pub sent: Vec<Sent>,
+    /// How many requests have had no known outcome.
+    pub failures: u32,
+    /// The client had a session that is lost, and has taken no step since.
+    pub expired: bool,
+    pub former: Option<Box<Former>>,
+    /// All of the above as it was read from disk. Only the client's key opens it.
+    pub sealed: Option<Box<[u8]>>,
+    /// When it was last written to disk, by the table's clock.
+    pub saved: u64,
 }
 
-pub struct Sessions {
-    table: Mutex<HashMap<u128, Entry>>,
-    /// Random ids that no one has seen, drawn many at a time since each draw is a system call.
-    unused: Mutex<Vec<u128>>,
-    idle: Duration,
-    most: usize,
+#[derive(Clone, Copy)]
+pub struct Sent {
+    pub digest: u64,
+    /// The flow, and the location in it from which the request was sent.
+    pub flow: u64,
+    pub from: usize,
+    /// If its outcome is unknown: the session's `failures`, with this one.
+    pub failure: Option<u32>,
 }
 
-struct Entry {
-    session: Arc<Session>,
-    used: Instant,
-    /// The client has come back with the id, which a flood of new clients does not do.
-    returned: bool,
+/// The key before this one, until the client shows the new one. The old key then serves for
+/// nothing but to repeat the request that changed it.
+pub struct Former {
+    pub index: u128,
+    /// The digest of that request, with its headers.
+    pub cause: Option<u64>,
+    /// The cookies that its response set.
+    pub cookies: Vec<HeaderValue>,
 }
 
-impl Sessions {
-    pub fn new(idle: Duration, most: usize) -> Self {
-        Self { table: Mutex::default(), unused: Mutex::default(), idle, most: most.max(1) }
+impl State {
+    pub fn index(&self) -> Option<u128> {
+        self.key.map(|key| key.index)
     }
 
-    pub fn find(&self, id: u128) -> Option<Arc<Session>> {
-        let now = Instant::now();
-        let mut table = lock(&self.table);
-        let entry = table.get_mut(&id).filter(|entry| now - entry.used < self.idle)?;
-        (entry.used, entry.returned) = (now, true);
-        Some(entry.session.clone())
+    pub fn is_empty(&self) -> bool {
+        self.positions.is_empty() && self.jar.is_empty() && self.sent.is_empty()
     }
 
-    pub fn forget(&self, id: u128) {
-        lock(&self.table).remove(&id);
+    pub fn position(&self, version: FlowVersion) -> Option<&Arc<Position>> {
+        self.positions.iter().find(|(own, _)| *own == version).map(|(_, at)| at)
     }
 
-    /// Files the session under a new id. `cause` is the digest of the request that changes it.
-    pub fn renew(
-        &self,
-        session: &Arc<Session>,
-        state: &mut State,
-        cause: u64,
-    ) -> Result<u128, getrandom::Error> {
-        let id = self.new_id()?;
-        let mut table = lock(&self.table);
-        let former = state.id.replace(id).map(|old| (old, cause));
-        if let Some((older, _)) = std::mem::replace(&mut state.former, former) {
-            table.remove(&older);
+    /// Whether the client's place in this flow was lost, to time or to a change of the flow.
+    pub fn has_lost(&self, version: FlowVersion) -> bool {
+        let own = self.positions.iter().find(|(own, _)| own.flow == version.flow);
+        own.map_or(self.expired, |(own, _)| *own != version)
+    }
+
+    pub fn move_to(&mut self, version: FlowVersion, position: Position) {
+        // Once the client is back where it sent a request, the same request is a new one.
+        self.sent.retain(|sent| (sent.flow, sent.from) != (version.flow, position.location));
+        self.positions.retain(|(own, _)| own.flow != version.flow);
+        self.positions.push((version, Arc::new(position)));
+        self.expired = false;
+    }
+
+    pub fn remember(&mut self, sent: Sent) {
+        self.sent.retain(|old| (old.flow, old.digest) != (sent.flow, sent.digest));
+        if self.sent.len() == MOST_SENT {
+            self.sent.remove(0);
         }
-        let returned = former.is_some();
-        // Sweeping only when the table would grow keeps the cost constant for each session.
-        if table.len() >= self.most.min(table.capacity()) {
-            self.make_room(&mut table);
-        }
-        table.insert(id, Entry { session: session.clone(), used: Instant::now(), returned });
-        Ok(id)
-    }
-
-    fn new_id(&self) -> Result<u128, getrandom::Error> {
-        let mut unused = lock(&self.unused);
-        loop {
-            if let Some(id) = unused.pop() {
-                return Ok(id);
-            }
-            let mut ids = [[0; 16]; 64];
-            getrandom::fill(ids.as_flattened_mut())?;
-            unused.extend(ids.map(u128::from_ne_bytes));
-        }
-    }
-
-    /// Losing a session is safe: its client starts again, without the application's cookies.
-    fn make_room(&self, table: &mut HashMap<u128, Entry>) {
-        let stale = Instant::now().checked_sub(self.idle);
-        table.retain(|_, entry| Some(entry.used) > stale);
-        let excess = table.len().saturating_sub(self.most - self.most.div_ceil(10));
-        if excess > 0 {
-            let mut ranked = Vec::from_iter(table.iter().map(|(id, e)| (e.returned, e.used, *id)));
-            ranked.select_nth_unstable(excess - 1);
-            // In the order of their making, neighbours in memory are freed together.
-            ranked[..excess].sort_unstable_by_key(|&(_, used, _)| used);
-            ranked[..excess].iter().for_each(|(.., id)| drop(table.remove(id)));
-        }
-        table.reserve(table.len() / 4);
+        self.sent.push(sent);
     }
 }

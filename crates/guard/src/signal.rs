@@ -2,8 +2,10 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
-use skep_flow::http::RequestPattern;
+use skep_flow::http::{Field, Placeholder, RequestPattern};
 
+use crate::data::{Data, Matcher, Value};
+use crate::json::Json;
 use crate::refusal::RefusedRequest;
 use crate::route::Route;
 
@@ -23,29 +25,46 @@ const OVERRIDES: [&str; 5] = [
 const MOST_FIELDS: usize = 1000;
 
 const UNCLEAR: RefusedRequest =
-    RefusedRequest::ambiguous("a parameter is repeated, or oddly written");
-const OVERRIDDEN: RefusedRequest = RefusedRequest::ambiguous("it overrides its own method or path");
-const UNREADABLE: RefusedRequest = RefusedRequest {
-    status: StatusCode::UNSUPPORTED_MEDIA_TYPE,
-    reason: "its body is not a plain form",
-};
+    RefusedRequest::unclear("a parameter is repeated, or oddly written");
+const OVERRIDDEN: RefusedRequest = RefusedRequest::unclear("it overrides its own method or path");
+const UNREADABLE: RefusedRequest = RefusedRequest::unclear("its body is not a plain form or JSON")
+    .with_status(StatusCode::UNSUPPORTED_MEDIA_TYPE);
 
+#[derive(Clone)]
 pub struct Signal<'a> {
     pub route: &'a Route,
     pub method: Method,
     pub execution: Option<String>,
+    ignores_data: bool,
+    /// Canonical.
+    path: &'a str,
     /// Only those that the route tells requests apart by, and the event.
-    params: Vec<(&'a str, String)>,
+    params: Fields<'a>,
+    json: Fields<'a>,
+    /// How many of `params` came in the query, once the body is being read.
+    from_query: usize,
 }
+
+type Fields<'a> = Vec<(&'a str, Value)>;
 
 impl<'a> Signal<'a> {
     pub fn new(
         route: &'a Route,
         method: Method,
+        path: &'a str,
         query: Option<&str>,
     ) -> Result<Self, RefusedRequest> {
-        let mut signal = Self { route, method, execution: None, params: Vec::new() };
-        signal.read_form(query.unwrap_or_default().as_bytes())?;
+        let mut signal = Self {
+            route,
+            method,
+            execution: None,
+            ignores_data: false,
+            path,
+            params: Vec::new(),
+            json: Vec::new(),
+            from_query: 0,
+        };
+        query.map_or(Ok(()), |query| signal.read_form(query.as_bytes()))?;
         Ok(signal)
     }
 
@@ -63,7 +82,7 @@ impl<'a> Signal<'a> {
         let extends_ascii = ["utf-8", "utf8", "us-ascii", "iso-8859-", "windows-125"];
         if charset.into_iter().any(|name| !extends_ascii.iter().any(|it| name.starts_with(it))) {
             return Err(RefusedRequest {
-                reason: "its charset could hide a parameter",
+                detail: "its charset could hide a parameter",
                 ..UNREADABLE
             });
         }
@@ -72,60 +91,100 @@ impl<'a> Signal<'a> {
         }
         // Servers differ on whether the body of a GET has parameters.
         if matches!(self.method, Method::GET | Method::HEAD) {
-            return Err(RefusedRequest::ambiguous("it is a GET with a body"));
+            return Err(RefusedRequest::unclear("it is a GET with a body"));
         }
-        match lower.split([';', ',', ' ']).next() {
-            Some("application/x-www-form-urlencoded") => self.read_form(body),
-            Some("multipart/form-data")
-                if lower.split(';').skip(1).filter(|p| p.contains("boundary")).count() == 1 =>
-            {
-                self.read_multipart(kind, body.clone()).await
+        self.from_query = self.params.len();
+        let has_fields = !self.route.params.is_empty() || !self.route.json.is_empty();
+        match lower.split([';', ',', ' ']).next().unwrap_or_default() {
+            "" | "multipart/mixed" => Err(UNREADABLE),
+            json if has_fields && (json == "application/json" || json.ends_with("+json")) => {
+                self.read_json(body)
             }
-            Some("multipart/form-data" | "multipart/mixed" | "") | None => Err(UNREADABLE),
-            _ if self.route.params.is_empty() => Ok(()),
-            _ => Err(UNREADABLE),
+            // Some servers read JSON whatever the body is said to be.
+            _ if !self.route.json.is_empty() && may_be_json(body) => Err(UNREADABLE),
+            "application/x-www-form-urlencoded" => self.read_form(body),
+            "multipart/form-data" => {
+                match lower.split(';').skip(1).filter(|p| p.contains("boundary")).count() {
+                    1 => self.read_multipart(kind, body.clone()).await,
+                    _ => Err(UNREADABLE),
+                }
+            }
+            _ if has_fields => Err(UNREADABLE),
+            _ => Ok(()),
         }
     }
 
+    /// The same request, as if it had each value that a step has bound.
+    pub fn ignoring_data(&self) -> Self {
+        Self { ignores_data: true, ..self.clone() }
+    }
+
     pub fn event(&self) -> Option<&str> {
-        self.get(EVENT)
+        match get(&self.params, EVENT)? {
+            Value::One(event) => Some(event),
+            _ => None,
+        }
     }
 
     pub fn is_read(&self) -> bool {
         matches!(self.method, Method::GET | Method::HEAD)
     }
 
+    /// Whether it may do something, and not only show a page.
+    pub fn acts(&self) -> bool {
+        !self.is_read() || !self.route.has_page || self.event().is_some()
+    }
+
     pub fn passes(&self) -> bool {
-        let method = if self.is_read() { "GET" } else { self.method.as_str() };
-        self.route.pass_methods.iter().any(|passed| passed == method)
-            && (!self.route.in_flow || (self.params.is_empty() && self.execution.is_none()))
+        let is_plain = self.params.is_empty() && self.json.is_empty() && self.execution.is_none();
+        self.route.passes(if self.is_read() { "GET" } else { self.method.as_str() })
+            && (!self.route.in_flow || is_plain)
     }
 
-    pub fn matches(&self, pattern: &RequestPattern) -> bool {
-        pattern.methods.iter().any(|method| method == self.method.as_str())
-            && self.is_at(pattern, None)
-    }
-
-    /// Whether this is the pattern's path with exactly its parameters, apart from `ignored`.
-    pub fn is_at(&self, pattern: &RequestPattern, ignored: Option<&str>) -> bool {
-        let wanted =
-            |name: &str| Some(name) == ignored || pattern.params.iter().any(|(n, _)| n == name);
-        // "Any value" leaves out the values that other bindings have claimed.
-        let claimed = |name: &str, value: &str| {
-            let same = |known: &String| known.eq_ignore_ascii_case(value.trim());
-            self.route.params.iter().any(|(n, known)| n == name && known.as_ref().is_some_and(same))
+    /// If the request is one of the pattern's, what it binds.
+    pub fn matches(&self, pattern: &RequestPattern, held: &Data) -> Option<Data> {
+        let names = |method: &String| {
+            method == self.method.as_str() || (method == "*" && self.method != Method::HEAD)
         };
-        pattern.path == self.route.path
-            && self.params.iter().all(|(name, _)| wanted(name))
-            && pattern.params.iter().all(|(name, wanted)| match (self.get(name), wanted) {
-                (Some(value), Some(wanted)) => value == wanted,
-                (Some(value), None) => !claimed(name, value),
-                (None, _) => false,
-            })
+        pattern.methods.iter().any(names).then(|| self.is_at(pattern, None, held))?
     }
 
-    fn get(&self, name: &str) -> Option<&str> {
-        self.params.iter().find(|(known, _)| *known == name).map(|(_, value)| value.as_str())
+    /// If this is the pattern's path with exactly its fields, apart from the parameter `ignored`,
+    /// what it binds.
+    pub fn is_at(
+        &self,
+        pattern: &RequestPattern,
+        ignored: Option<&str>,
+        held: &Data,
+    ) -> Option<Data> {
+        let mut matcher = Matcher::new((!self.ignores_data).then_some(held), &pattern.binds);
+        let fits = self.route.is_of(pattern)
+            && self
+                .params
+                .iter()
+                .all(|(name, _)| Some(*name) == ignored || has(&pattern.params, name))
+            && self.json.iter().all(|(name, _)| has(&pattern.json, name))
+            && matcher.segments(&pattern.path, self.path)
+            && all_fit(&mut matcher, &pattern.params, &self.params, &self.route.params)
+            && all_fit(&mut matcher, &pattern.json, &self.json, &self.route.json);
+        fits.then_some(matcher.bound)
+    }
+
+    fn read_json(&mut self, body: &[u8]) -> Result<(), RefusedRequest> {
+        let json = Json::parse(body).ok_or(RefusedRequest::unclear("its JSON is ill-formed"))?;
+        // Some servers give the members of a JSON body as parameters.
+        let is_harmless = |name: &str, _| match self.significant(name) {
+            None | Some(EVENT | EXECUTION) => true,
+            Some(_) => self.route.json.iter().any(|(field, _)| first_step(field) == name),
+        };
+        json.members(is_harmless).map_err(|_| UNCLEAR)?;
+        for (name, _) in &self.route.json {
+            if get(&self.json, name).is_none() {
+                let value = json.field(name).map_err(|_| UNCLEAR)?;
+                self.json.extend(value.map(|value| (name.as_str(), value)));
+            }
+        }
+        Ok(())
     }
 
     fn read_form(&mut self, form: &[u8]) -> Result<(), RefusedRequest> {
@@ -171,10 +230,7 @@ impl<'a> Signal<'a> {
                 self.add(&name, &field.text().await.map_err(|_| UNREADABLE)?)?;
             }
         }
-        Err(RefusedRequest {
-            status: StatusCode::PAYLOAD_TOO_LARGE,
-            reason: "its form has too many parts",
-        })
+        Err(RefusedRequest { detail: "its form has too many parts", ..RefusedRequest::TOO_LARGE })
     }
 
     fn add(&mut self, name: &str, value: &str) -> Result<(), RefusedRequest> {
@@ -186,12 +242,35 @@ impl<'a> Signal<'a> {
             None if name == known => value,
             None => return Err(UNCLEAR),
         };
-        let earlier = if known == EXECUTION { self.execution.as_deref() } else { self.get(known) };
+        if known == EXECUTION {
+            let earlier = self.execution.replace(value.to_owned());
+            return if earlier.is_none_or(|earlier| earlier == value) {
+                Ok(())
+            } else {
+                Err(UNCLEAR)
+            };
+        }
+        if known != EVENT && !has(&self.route.params, known) {
+            return Err(RefusedRequest::unclear("it has a parameter in place of a JSON field"));
+        }
+        let Some(index) = self.params.iter().position(|(name, _)| *name == known) else {
+            self.params.push((known, Value::One(value.to_owned())));
+            return Ok(());
+        };
+        let is_list = self.route.params.iter().any(|(name, wanted)| {
+            name == known
+                && wanted.as_deref().and_then(Placeholder::parse).is_some_and(|it| it.is_list)
+        });
+        let earlier = &mut self.params[index].1;
         match earlier {
-            Some(earlier) if earlier != value => return Err(UNCLEAR),
-            Some(_) => {}
-            None if known == EXECUTION => self.execution = Some(value.to_owned()),
-            None => self.params.push((known, value.to_owned())),
+            // Servers differ on whether the query and the body add up.
+            _ if is_list && index < self.from_query => return Err(UNCLEAR),
+            Value::List(items) => items.push(value.to_owned()),
+            Value::One(first) if is_list => {
+                *earlier = Value::List(vec![std::mem::take(first), value.to_owned()]);
+            }
+            Value::One(first) if first == value => {}
+            _ => return Err(UNCLEAR),
         }
         Ok(())
     }
@@ -203,13 +282,52 @@ impl<'a> Signal<'a> {
         }
         let own = self.route.params.iter().map(|(known, _)| known.as_str());
         let exact = own.clone().find(|&known| known == name);
-        let mut all = own.chain([EVENT, EXECUTION, "_method"]);
+        let json = self.route.json.iter().flat_map(|(field, _)| [field, first_step(field)]);
+        let mut all = own.chain([EVENT, EXECUTION, "_method"]).chain(json);
         let button = name.starts_with("_eventId_").then_some(EVENT);
         let base = name.split_once('[').map_or(name, |(base, _)| base);
         button
             .or(exact)
             .or_else(|| all.find(|known| [name, base].iter().any(|n| folded(n).eq(folded(known)))))
     }
+}
+
+/// Whether `found` has each wanted field. `named` has all that the route's bindings want.
+fn all_fit(matcher: &mut Matcher, wanted: &[Field], found: &Fields, named: &[Field]) -> bool {
+    let is_text = |wanted: &&String| Placeholder::parse(wanted).is_none();
+    // "Any value" and a placeholder leave out the values that other bindings have claimed.
+    let is_claimed = |name: &str, value: &String| {
+        let claims = named.iter().filter(|(other, _)| other == name);
+        let mut texts = claims.filter_map(|(_, wanted)| wanted.as_ref()).filter(is_text);
+        texts.any(|text| text.eq_ignore_ascii_case(value.trim()))
+    };
+    wanted.iter().all(|(name, wanted)| {
+        let Some(value) = get(found, name) else { return false };
+        let items = match value {
+            Value::One(only) => std::slice::from_ref(only),
+            Value::List(items) => items,
+            Value::Null | Value::Nested => &[],
+        };
+        (wanted.iter().any(|it| is_text(&it)) || !items.iter().any(|item| is_claimed(name, item)))
+            && matcher.field(wanted.as_deref(), value)
+    })
+}
+
+fn get<'f>(fields: &'f Fields, name: &str) -> Option<&'f Value> {
+    fields.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
+}
+
+fn has(fields: &[Field], name: &str) -> bool {
+    fields.iter().any(|(known, _)| known == name)
+}
+
+fn first_step(field: &str) -> &str {
+    field.split_once('.').map_or(field, |(first, _)| first)
+}
+
+/// Also true after a byte-order mark or a comment, or in UTF-16.
+fn may_be_json(body: &[u8]) -> bool {
+    matches!(body.trim_ascii_start().first(), Some(b'{' | b'[' | b'/' | 0 | 0xef | 0xfe | 0xff))
 }
 
 pub fn refuse_overrides(headers: &HeaderMap) -> Result<(), RefusedRequest> {

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use http::uri::Authority;
 use http::{HeaderValue, Request, Response, StatusCode, Uri, header};
 use http_body_util::Either;
@@ -19,7 +20,8 @@ use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
-use crate::{BoxError, GuardedBody, lock, refusal};
+use crate::refusal::{Reason, RefusedRequest, Unanswered};
+use crate::{BoxError, GuardedBody, lock};
 
 /// Below the time for which common servers keep an idle connection, so that a request is not
 /// sent just as one closes. It could not be sent again.
@@ -32,13 +34,12 @@ pub struct Upstream {
     timeout: Duration,
 }
 
-/// One thread's connections to the upstream, as a service. A failure becomes a 502 or a 504.
+/// One thread's connections to the upstream, as a service. A failure is an [`Unanswered`].
 #[derive(Clone)]
 pub(crate) struct Pool(Arc<Connections>);
 
 struct Connections {
     upstream: Upstream,
-    log: fn(&str),
     /// In order of their last use. The newest may still be carrying a body.
     open: Mutex<VecDeque<(Sender, Instant)>>,
 }
@@ -60,26 +61,43 @@ impl Upstream {
         Ok(Self { authority: authority.ok_or_else(problem)?, timeout })
     }
 
-    pub(crate) fn pool(&self, log: fn(&str)) -> Pool {
-        Pool(Arc::new(Connections { upstream: self.clone(), log, open: Mutex::default() }))
+    pub(crate) fn pool(&self) -> Pool {
+        Pool(Arc::new(Connections { upstream: self.clone(), open: Mutex::default() }))
     }
 }
 
 impl Connections {
     async fn forward(&self, request: Outgoing) -> Response<GuardedBody<Incoming>> {
-        let (status, problem) =
-            match tokio::time::timeout(self.upstream.timeout, self.send(request)).await {
-                Ok(Ok(response)) => return response.map(Either::Left),
-                Ok(Err(error)) => (StatusCode::BAD_GATEWAY, error.to_string()),
-                Err(_) => (StatusCode::GATEWAY_TIMEOUT, "no answer in time".to_owned()),
-            };
-        (self.log)(&format!("upstream {}: {problem}", self.upstream.authority));
-        let mut response = refusal::answer(status, "text/plain", format!("{status}\n"));
-        response.extensions_mut().insert(crate::outcome::Unanswered);
-        response.map(Either::Right)
+        let mut is_sent = false;
+        let sending = tokio::time::timeout(self.upstream.timeout, self.send(request, &mut is_sent));
+        let (status, detail, problem) = match sending.await {
+            Ok(Ok(response)) => return response.map(Either::Left),
+            Ok(Err(error)) => (StatusCode::BAD_GATEWAY, "the application did not answer", error),
+            Err(_) => {
+                let detail = "the application did not answer in time";
+                (StatusCode::GATEWAY_TIMEOUT, detail, "no answer in time".into())
+            }
+        };
+        let refusal = match is_sent {
+            true => RefusedRequest::failed(Reason::OutcomeUnknown, detail),
+            false => {
+                RefusedRequest::failed(Reason::Unavailable, "the application cannot be reached")
+            }
+        };
+        let cause = format!("upstream {}: {problem}", self.upstream.authority);
+        let mut response = Response::new(Either::Right(Bytes::new().into()));
+        response
+            .extensions_mut()
+            .insert(Unanswered { refusal: refusal.with_status(status), cause });
+        response
     }
 
-    async fn send(&self, mut request: Outgoing) -> Result<Response<Incoming>, BoxError> {
+    /// Sets `is_sent` while any of the request may have been written.
+    async fn send(
+        &self,
+        mut request: Outgoing,
+        is_sent: &mut bool,
+    ) -> Result<Response<Incoming>, BoxError> {
         if !request.headers().contains_key(header::HOST) {
             request
                 .headers_mut()
@@ -90,17 +108,18 @@ impl Connections {
                 Some(sender) => (sender, true),
                 None => (Box::pin(self.connect()).await?, false),
             };
-            match sender.try_send_request(request).await {
+            *is_sent = true;
+            let mut error = match sender.try_send_request(request).await {
                 Ok(response) => {
                     lock(&self.open).push_back((sender, Instant::now()));
                     return Ok(response);
                 }
-                // The request comes back only if none of it was written.
-                Err(mut error) => match error.take_message() {
-                    Some(unsent) if reused => request = unsent,
-                    _ => return Err(error.into_error().into()),
-                },
-            }
+                Err(error) => error,
+            };
+            // The request comes back only if none of it was written.
+            let unsent = error.take_message();
+            *is_sent = unsent.is_none();
+            request = unsent.filter(|_| reused).ok_or_else(|| error.into_error())?;
         }
     }
 

@@ -1,395 +1,351 @@
-//! One request: check it, pass it on, and commit what the response shows.
+//! What one request does to its session, and what the client and the operator are told of it.
 
-use std::hash::{BuildHasher, Hash, Hasher, RandomState};
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, MutexGuard};
 
 use bytes::Bytes;
-use http::request::Parts;
-use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
-use http_body_util::{BodyExt, Either, Full, Limited};
-use hyper::body::Body;
-use skep_flow::Printable;
-use skep_flow::model::Model;
+use http::{HeaderMap, HeaderValue, Response, StatusCode, header, request, response};
+use smallvec::SmallVec;
 
-use crate::outcome::{Reply, Unanswered};
-use crate::refusal::{self, RESTART_PATH, RefusedRequest};
-use crate::rules::{Plan, Position, Rules};
-use crate::session::{Session, Sessions};
-use crate::signal::{self, Signal};
-use crate::{BoxError, Settings, cookies, lock, route};
-
-const BODY_TIME: Duration = Duration::from_secs(60);
-/// What proxies set anew on each request.
-const TRACING: [&str; 6] =
-    ["x-request-id", "x-request-start", "traceparent", "tracestate", "x-amzn-trace-id", "cf-ray"];
-const TOO_LARGE: RefusedRequest =
-    RefusedRequest { status: StatusCode::PAYLOAD_TOO_LARGE, reason: "its body is too large" };
-
-/// Clones share their sessions.
-#[derive(Clone)]
-pub struct Guard(Arc<Shared>);
-
-/// A body as it came, or one that the guard has read or written.
-pub type GuardedBody<B> = Either<B, Full<Bytes>>;
-
-struct Shared {
-    rules: Rules,
-    sessions: Sessions,
-    settings: Settings,
-    initial: Option<Arc<Position>>,
-    /// What follows the id in `Set-Cookie`: for a plain request, and for a secure one.
-    cookie_attributes: [String; 2],
-    digests: RandomState,
-}
+use crate::answer::{self, WayBack};
+use crate::claim::Claim;
+use crate::client::{Client, Effects};
+use crate::flows::{Flows, Signals};
+use crate::intake::Summary;
+use crate::log::{Event, LoggedRequest};
+use crate::metrics::Handled;
+use crate::outcome::{Outcome, Reply};
+use crate::refusal::{Reason, RefusedRequest, Unanswered};
+use crate::rules::Plan;
+use crate::session::State;
+use crate::shared::Shared;
+use crate::{digest, explain, lock, signal};
 
 /// One request on its way through.
-struct Visit<'a> {
+pub struct Visit<'a> {
     guard: &'a Shared,
-    session: Arc<Session>,
-    /// The id that the client showed, if it is a live one.
-    id: Option<u128>,
-    /// The id that it showed otherwise, with the session that had it until its last step.
-    outdated: Option<(u128, Arc<Session>)>,
-    method: Method,
-    uri: Uri,
-    secure: bool,
+    flows: &'a Flows,
+    request: &'a Summary,
+    client: &'a Client<'a>,
+    /// One for each flow that must judge the request.
+    claims: Vec<Claim<'a>>,
+    /// Why no flow can judge it.
+    problem: Option<RefusedRequest>,
+    /// The request's digest, if it acts.
+    digest: Option<u64>,
 }
 
-impl Guard {
-    pub fn new(model: Model, settings: Settings) -> skep_flow::Result<Self> {
-        if http::HeaderName::try_from(&settings.cookie).is_err() {
-            return Err(skep_flow::Error::new(format!(
-                "`{}` cannot be a cookie's name",
-                settings.cookie
-            )));
-        }
-        let rules = Rules::new(model)?;
-        let initial = rules.initial.clone().map(Arc::new);
-        let sessions = Sessions::new(settings.idle, settings.max_sessions);
-        let cookie_attributes = [false, true].map(|secure| {
-            let cookie = cookie::Cookie::build(("", "")).path("/").http_only(true);
-            let cookie = cookie.same_site(settings.same_site);
-            let line = cookie.secure(secure || settings.same_site.is_none()).to_string();
-            line.trim_start_matches('=').to_owned()
-        });
-        Ok(Self(Arc::new(Shared {
-            rules,
-            sessions,
-            settings,
-            initial,
-            cookie_attributes,
-            digests: RandomState::new(),
-        })))
+pub struct Verdict<'v> {
+    /// One for each claim, which is `None` if the request is out of order there.
+    plans: SmallVec<[Option<Plan<'v>>; 1]>,
+    /// The first, with the claim that it comes from.
+    pub refusal: Option<(RefusedRequest, Option<&'v Claim<'v>>)>,
+    /// The request's digest with its headers, if its response could change the client's key.
+    cause: Option<u64>,
+}
+
+/// An event of the log, without what all events of a request share.
+#[derive(Default)]
+struct Note<'n> {
+    event: &'static str,
+    claim: Option<&'n Claim<'n>>,
+    to: Option<&'n str>,
+    reason: Option<Reason>,
+    status: Option<StatusCode>,
+    message: &'n str,
+}
+
+impl Verdict<'_> {
+    pub fn is_step(&self) -> bool {
+        self.plans.iter().any(|plan| matches!(plan, Some(Plan::Move { .. })))
     }
 
-    pub(crate) fn settings(&self) -> &Settings {
-        &self.0.settings
-    }
-
-    /// Handles one request. `forward` is called at most once, and only if the request may pass.
-    ///
-    /// The future must be run to its end, or a step that the application took may go unrecorded.
-    pub(crate) async fn handle<B, R, E, F>(
-        &self,
-        request: Request<B>,
-        forward: impl FnOnce(Request<GuardedBody<B>>) -> F,
-    ) -> Result<Response<GuardedBody<R>>, E>
-    where
-        B: Body<Data = Bytes, Error: Into<BoxError>>,
-        F: Future<Output = Result<Response<R>, E>>,
-    {
-        let (mut head, body) = request.into_parts();
-        let visit = Visit::new(&self.0, &mut head);
-        let (rules, settings) = (&self.0.rules, &self.0.settings);
-        if head.method == Method::POST && head.uri.path() == RESTART_PATH {
-            return Ok(visit.restart().map(Either::Right));
-        }
-        let (signal, body) = match visit.read(&head, body).await {
-            Ok(read) => read,
-            Err(refusal) => return Ok(visit.refuse(refusal).map(Either::Right)),
-        };
-        let passes = signal.as_ref().is_ok_and(Signal::passes);
-        let mut turn = if passes { None } else { Some(visit.session.turn.lock().await) };
-        if let Some(response) = (!passes).then(|| visit.answer_repeat(&head, &body)).flatten() {
-            return Ok(response.map(Either::Right));
-        }
-        let position = visit.position();
-        let plan = match &signal {
-            _ if passes => Ok(None),
-            Ok(signal) => visit.plan(&head, position.as_deref(), signal).map(Some),
-            Err(refusal) => Err(*refusal),
-        };
-        match plan {
-            Err(refusal) if !settings.report_only => {
-                return Ok(visit.refuse(refusal).map(Either::Right));
-            }
-            Err(refusal) => visit.tell("would refuse", refusal.reason),
-            Ok(Some(Plan::Move { .. })) => {}
-            Ok(_) => turn = None,
-        }
-
-        let cause = if turn.is_some() { visit.digest(&head, &body) } else { 0 };
-        visit.prepare(&mut head.headers);
-        let mut response = forward(Request::from_parts(head, body)).await?;
-
-        let reply = Reply::new(rules, visit.uri.path(), response.status(), response.headers());
-        let moved = match (&signal, plan) {
-            _ if response.extensions().get::<Unanswered>().is_some() => None,
-            (Ok(signal), Ok(Some(Plan::Move { from, runs }))) => {
-                let moved = reply.settle(signal, from, runs);
-                if moved.is_none() {
-                    visit.tell(
-                        "no step for",
-                        &format!("its response, {}, shows no one outcome", response.status()),
-                    );
-                }
-                moved
-            }
-            (_, Ok(Some(Plan::Refresh))) => position.as_deref().and_then(|at| reply.first_key(at)),
-            (Ok(signal), Err(_)) => position.as_deref().and_then(|at| reply.stray_page(at, signal)),
-            _ => None,
-        };
-        visit.commit(position.as_ref(), moved, cause, response.headers_mut());
-        drop(turn);
-        if !passes && !settings.report_only {
-            refusal::forbid_caching(response.headers_mut());
-        }
-        Ok(response.map(Either::Left))
+    pub fn reads_body(&self) -> bool {
+        self.plans.iter().flatten().any(Plan::reads_body)
     }
 }
 
+/// Before the request is sent on.
 impl<'a> Visit<'a> {
-    fn new(guard: &'a Shared, head: &mut Parts) -> Self {
-        let ids =
-            cookies::sent_by(&head.headers).filter(|(name, _)| *name == guard.settings.cookie);
-        let mut ids = ids.filter_map(|(_, value)| u128::from_str_radix(value, 16).ok());
-        let mut found = ids.find_map(|id| Some((id, guard.sessions.find(id)?)));
-        drop(ids);
-        let outdated = found.take_if(|(id, session)| {
-            let mut state = lock(&session.state);
-            let is_current = state.id == Some(*id);
-            state.former.take_if(|_| is_current).inspect(|&(old, _)| guard.sessions.forget(old));
-            !is_current
-        });
-        let (id, session) = found.unzip();
-        let (written, mut uri) = (head.uri.path(), head.uri.clone());
-        let path = route::without_session(written);
-        if path.len() < written.len() {
-            let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
-            uri = Uri::try_from(format!("{path}{query}")).unwrap_or(uri);
-        }
-        if !guard.settings.report_only {
-            head.uri.clone_from(&uri);
-        }
-        let secure = guard.settings.secure
-            || head.headers.get("x-forwarded-proto").is_some_and(|p| p == "https");
-        Self {
-            guard,
-            session: session.unwrap_or_default(),
-            id,
-            outdated,
-            method: head.method.clone(),
-            uri,
-            secure,
-        }
+    pub fn new(
+        guard: &'a Shared,
+        flows: &'a Flows,
+        request: &'a Summary,
+        client: &'a Client<'a>,
+    ) -> Self {
+        Self { guard, flows, request, client, claims: Vec::new(), problem: None, digest: None }
     }
 
-    /// The outer error is a body that is lost, and so cannot be passed on even to report it.
-    async fn read<B>(
-        &self,
-        head: &Parts,
-        body: B,
-    ) -> Result<(Result<Signal<'a>, RefusedRequest>, GuardedBody<B>), RefusedRequest>
-    where
-        B: Body<Data = Bytes, Error: Into<BoxError>>,
-    {
-        let route = signal::refuse_overrides(&head.headers)
-            .and(self.guard.rules.routes.find(self.uri.path()));
-        let mut signal = match route
-            .and_then(|route| Signal::new(route, head.method.clone(), head.uri.query()))
-        {
-            Ok(signal) if signal.route.in_flow && !body.is_end_stream() => signal,
-            unread => return Ok((unread, Either::Left(body))),
+    /// Notes where the client is in each flow that has the request. It must be its turn.
+    pub fn claim<'s: 'a>(
+        &mut self,
+        signals: Result<Signals<'s>, RefusedRequest>,
+        head: &request::Parts,
+        body: Option<&[u8]>,
+    ) {
+        match (signals, self.client.problem) {
+            (Ok(signals), _) if signals.is_empty() => {}
+            (Err(problem), _) | (_, Some(problem)) => self.problem = Some(problem),
+            (Ok(signals), None) => {
+                let state = self.client.state();
+                let claim = |(flow, signal)| Claim::new(flow, signal, &state);
+                self.claims = signals.into_iter().map(claim).collect();
+            }
+        }
+        let (key, body) = (&self.guard.sessions.hashes.requests, body.unwrap_or_default());
+        let acts = self.claims.iter().any(|claim| claim.signal.acts());
+        self.digest = acts.then(|| digest::of_request(key, head, body));
+    }
+
+    /// Answers an exact repeat of a request whose response changed the session's key.
+    pub fn answer_repeat(&self, head: &request::Parts) -> Option<Response<Bytes>> {
+        let claim = self.claims.first().filter(|_| !self.guard.settings.report_only)?;
+        let cookies = self.client.lost_cookies(|| self.cause(head))?;
+        let refusal = RefusedRequest::ALREADY_DONE;
+        self.report("refused", Handled::Refused, refusal, Some(claim));
+        let page = self.current_page(&lock(&self.client.last_session().state), Some(claim));
+        let mut response = match self.request.wants_html && page.is_some() {
+            true => answer::see_other(page),
+            false => {
+                answer::refusal(refusal, &WayBack { page, is_read: false }, self.request.wants_html)
+            }
         };
-        let most = self.guard.settings.max_body;
-        if body.size_hint().lower() > most as u64 {
-            return Ok((Err(TOO_LARGE), Either::Left(body)));
-        }
-        // Boxed, so that requests without a body do not carry room for all this.
-        let reading = Box::pin(async move {
-            let bytes =
-                match tokio::time::timeout(BODY_TIME, Limited::new(body, most).collect()).await {
-                    Ok(Ok(body)) => body.to_bytes(),
-                    Ok(Err(error)) if error.is::<http_body_util::LengthLimitError>() => {
-                        return Err(TOO_LARGE);
-                    }
-                    _ => {
-                        return Err(RefusedRequest {
-                            status: StatusCode::REQUEST_TIMEOUT,
-                            reason: "its body never ended",
-                        });
-                    }
-                };
-            let read = if bytes.is_empty() {
-                Ok(())
-            } else {
-                signal.read_body(&head.headers, &bytes).await
-            };
-            Ok((read.map(|()| signal), Either::Right(Full::new(bytes))))
-        });
-        reading.await
-    }
-
-    /// Covers all that could prove who the client is, which may be in any header.
-    fn digest<B>(&self, head: &Parts, body: &GuardedBody<B>) -> u64 {
-        let mut hasher = self.guard.digests.build_hasher();
-        (&head.method, &head.uri).hash(&mut hasher);
-        let lasting = head.headers.iter().filter(|(name, _)| !TRACING.contains(&name.as_str()));
-        lasting.for_each(|header| header.hash(&mut hasher));
-        if let Either::Right(read) = body {
-            read.clone().into_inner().hash(&mut hasher);
-        }
-        hasher.finish()
-    }
-
-    /// A double click or a broken connection loses the response that had the session's new id.
-    /// Whoever can repeat the request exactly could have made it, and so is given that id.
-    fn answer_repeat<B>(
-        &self,
-        head: &Parts,
-        body: &GuardedBody<B>,
-    ) -> Option<Response<Full<Bytes>>> {
-        let shown = self.outdated.as_ref().map(|(id, session)| (*id, session));
-        let (shown, session) = shown.or(self.id.map(|id| (id, &self.session)))?;
-        let state = lock(&session.state);
-        state.former.filter(|&(old, cause)| old == shown && cause == self.digest(head, body))?;
-        let at = state.position.as_ref()?;
-        let rules = &self.guard.rules;
-        let mut pages = rules.model.state_at(at.location).pages.iter().chain(&rules.entrances);
-        let mut response = see_other(pages.find_map(|page| link(page, at.execution.as_deref())));
-        self.set_cookie(state.id?, response.headers_mut());
+        response.headers_mut().extend(cookies.into_iter().map(|line| (header::SET_COOKIE, line)));
         Some(response)
     }
 
-    fn position(&self) -> Option<Arc<Position>> {
-        lock(&self.session.state).position.as_ref().or(self.guard.initial.as_ref()).cloned()
+    pub fn judge(&self, head: &request::Parts) -> Verdict<'_> {
+        let refusal = self.problem.map(|problem| (problem, None));
+        let mut verdict = Verdict { plans: SmallVec::new(), refusal, cause: None };
+        for claim in &self.claims {
+            let plan = self.plan(claim, &head.headers);
+            let refusal = plan.as_ref().err().map(|refusal| (*refusal, Some(claim)));
+            verdict.refusal = verdict.refusal.or(refusal);
+            verdict.plans.push(plan.ok());
+        }
+        verdict.cause = (verdict.is_step() && self.client.has_key()).then(|| self.cause(head));
+        verdict
     }
 
-    fn plan<'p>(
-        &'p self,
-        head: &Parts,
-        at: Option<&'p Position>,
-        signal: &Signal,
-    ) -> Result<Plan<'p>, RefusedRequest> {
-        if lock(&self.session.state).id != self.id {
-            return Err(RefusedRequest::forbidden("its session was renewed while it waited"));
+    pub fn prepare(&self, headers: &mut HeaderMap, reads_body: bool) {
+        if reads_body {
+            headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+            headers.remove(header::RANGE);
         }
-        if head.headers.contains_key(header::UPGRADE) {
-            return Err(RefusedRequest::forbidden(
-                "only a path in <skep:pass> can change protocols",
-            ));
-        }
-        match self.guard.rules.plan(at, signal)? {
-            Plan::Move { .. } if signal::is_speculative(&head.headers) => {
-                Err(RefusedRequest::forbidden("it is a prefetch"))
-            }
-            plan => Ok(plan),
-        }
-    }
-
-    fn prepare(&self, headers: &mut HeaderMap) {
-        let Shared { rules, settings, .. } = self.guard;
-        if settings.report_only {
+        if self.guard.settings.report_only {
             return;
         }
-        lock(&self.session.state).jar.apply(headers, &rules.model.site.client_cookies);
-        let tells = |name: &&http::HeaderName| {
-            rules.outcome_headers.iter().any(|o| signal::same_header(o, name.as_str()))
+        self.client.filter_cookies(headers, &self.flows.client_cookies, !self.claims.is_empty());
+        for outcome in &self.flows.outcome_headers {
+            let tells = |name: &&http::HeaderName| signal::same_header(outcome, name.as_str());
+            while let Some(name) = headers.keys().find(tells).cloned() {
+                headers.remove(name);
+            }
+        }
+    }
+
+    pub fn restart(&self, headers: &HeaderMap) -> Response<Bytes> {
+        if headers.get("sec-fetch-site").is_some_and(|site| site == "cross-site") {
+            let refusal =
+                RefusedRequest::forbidden(Reason::NotInFlow, "it comes from another site");
+            return self.refuse(refusal, None);
+        }
+        self.tell(Note { event: "restart", message: "the client starts again", ..Note::default() });
+        let mut response = answer::see_other(self.current_page(&State::default(), None));
+        self.client.restart(response.headers_mut());
+        response
+    }
+
+    fn plan<'c>(&self, claim: &'c Claim, headers: &HeaderMap) -> Result<Plan<'c>, RefusedRequest> {
+        let outside = |detail| Err(RefusedRequest::forbidden(Reason::NotInFlow, detail));
+        if headers.contains_key(header::UPGRADE) {
+            return outside("only a path in <skep:pass> can change protocols");
+        }
+        let state = self.client.state();
+        // The key may have changed while the request waited for its turn.
+        let plan = match self.client.holds(&state) {
+            true => claim.plan(&state, self.digest, self.client.failures),
+            false => Err(RefusedRequest::EXPIRED),
         };
-        Vec::from_iter(headers.keys().filter(tells).cloned())
-            .iter()
-            .for_each(|name| drop(headers.remove(name)));
+        drop(state);
+        match plan {
+            Ok(Plan::Move { .. }) if signal::is_speculative(headers) => outside("it is a prefetch"),
+            Err(refusal) if refusal.reason == Reason::Expired => {
+                let state = lock(&self.client.last_session().state);
+                Err(claim.as_repeat(&state, self.digest).unwrap_or(refusal))
+            }
+            plan => plan,
+        }
     }
 
-    fn commit(
+    fn cause(&self, head: &request::Parts) -> u64 {
+        digest::with_headers(&self.guard.digests, head, self.digest)
+    }
+}
+
+/// After the application has answered, or has failed to.
+impl Visit<'_> {
+    /// Commits what the response shows. Returns whether the session may have changed.
+    pub fn conclude(
         &self,
-        before: Option<&Arc<Position>>,
-        moved: Option<Position>,
-        cause: u64,
-        response: &mut HeaderMap,
-    ) {
-        if moved.is_none() && !response.contains_key(header::SET_COOKIE) {
-            return;
-        }
-        let Shared { rules, settings, sessions, initial, .. } = self.guard;
-        let mut state = lock(&self.session.state);
-        let cookies_changed = state.jar.update(response, &rules.model.site.client_cookies);
-        // A refresh does not hold the turn, so the client may have moved on meanwhile.
-        let current = state.position.as_ref().or(initial.as_ref());
-        let moved = moved.filter(|_| current.map(Arc::as_ptr) == before.map(Arc::as_ptr));
-        // When the application changes its session at a step, as at a login, so does the guard.
-        let rotates =
-            moved.is_some() && cookies_changed && state.id == self.id && !settings.report_only;
-        state.position = moved.map(Arc::new).or(state.position.take());
-        if rotates || (state.id.is_none() && (state.position.is_some() || !state.jar.is_empty())) {
-            match sessions.renew(&self.session, &mut state, cause) {
-                Ok(id) => self.set_cookie(id, response),
-                Err(error) => self.tell("no session for", &format!("no random id: {error}")),
+        verdict: Verdict,
+        head: &mut response::Parts,
+        body: Option<&[u8]>,
+    ) -> bool {
+        let mut handled = if self.claims.is_empty() { Handled::Passed } else { Handled::Page };
+        let mut outcomes: SmallVec<[(&Claim, Outcome); 1]> = SmallVec::new();
+        let mut in_doubt = Vec::new();
+        if !self.claims.is_empty() {
+            let reply = Reply::new(self.request.uri.path(), head.status, &head.headers, body);
+            for (claim, plan) in self.claims.iter().zip(verdict.plans) {
+                let is_step = matches!(plan, Some(Plan::Move { .. }));
+                let outcome = claim.settle(plan, &reply);
+                if is_step {
+                    self.tell_step(claim, outcome.as_ref(), head.status);
+                    let is_missed = outcome.is_none() || matches!(handled, Handled::NoStep);
+                    handled = if is_missed { Handled::NoStep } else { Handled::Step };
+                    in_doubt.extend(
+                        (outcome.is_none() && head.status.is_server_error()).then_some(claim),
+                    );
+                }
+                outcomes.extend(outcome.map(|outcome| (claim, outcome)));
             }
         }
+        if verdict.refusal.is_none() {
+            self.guard.metrics.count(handled);
+        }
+        let sets_cookie = head.headers.contains_key(header::SET_COOKIE);
+        if outcomes.is_empty() && in_doubt.is_empty() && !sets_cookie {
+            return false;
+        }
+
+        let mut state = self.client.state();
+        let (mut moved, mut token) = (SmallVec::<[u64; 1]>::new(), None);
+        for (claim, outcome) in outcomes {
+            if claim.is_current(&state) {
+                let version = claim.flow.rules.version;
+                state.move_to(version, outcome.position);
+                if let Some(digest) = self.digest {
+                    state.remember(claim.sent(digest, None));
+                }
+                moved.push(version.flow);
+                token = token.or(outcome.token);
+            }
+        }
+        self.remember_failure(&mut state, in_doubt);
+        let effects = Effects { moved: &moved, token: token.as_deref(), cause: verdict.cause };
+        self.commit(state, &effects, &mut head.headers);
+        true
     }
 
-    fn set_cookie(&self, id: u128, response: &mut HeaderMap) {
-        let attributes = &self.guard.cookie_attributes[usize::from(self.secure)];
-        let digits: [u8; 32] =
-            std::array::from_fn(|at| b"0123456789abcdef"[(id >> (124 - 4 * at)) as usize % 16]);
-        let line = [self.guard.settings.cookie.as_bytes(), b"=", &digits, attributes.as_bytes()];
-        if let Ok(line) = HeaderValue::try_from(line.concat()) {
-            response.append(header::SET_COOKIE, line);
-            refusal::forbid_caching(response);
+    pub fn fail(&self, failure: &Unanswered, is_step: bool) -> Response<Bytes> {
+        let (Unanswered { refusal, cause }, claim) = (failure, self.claims.first());
+        self.guard.metrics.count(Handled::Failed);
+        self.guard.metrics.count_refusal(refusal.reason);
+        let (reason, status) = (Some(refusal.reason), Some(refusal.status));
+        self.tell(Note { event: "failed", claim, reason, status, message: cause, to: None });
+        let mut response = self.answer(*refusal, claim);
+        if is_step && refusal.reason == Reason::OutcomeUnknown {
+            let mut state = self.client.state();
+            self.remember_failure(&mut state, &self.claims);
+            self.commit(state, &Effects::default(), response.headers_mut());
+        }
+        response
+    }
+
+    fn remember_failure<'c>(
+        &self,
+        state: &mut State,
+        claims: impl IntoIterator<Item = &'c Claim<'c>>,
+    ) {
+        let Some(digest) = self.digest else { return };
+        for claim in claims {
+            state.failures = state.failures.saturating_add(1);
+            state.remember(claim.sent(digest, Some(state.failures)));
         }
     }
 
-    fn restart(&self) -> Response<Full<Bytes>> {
-        self.id.into_iter().for_each(|id| self.guard.sessions.forget(id));
-        see_other(self.guard.rules.entrances.iter().find_map(|page| link(page, None)))
-    }
-
-    fn refuse(&self, refusal: RefusedRequest) -> Response<Full<Bytes>> {
-        self.tell("refused", refusal.reason);
-        let (rules, at) = (&self.guard.rules, self.position());
-        let pages =
-            at.as_ref().map_or(&*rules.entrances, |at| &rules.model.state_at(at.location).pages);
-        let key = at.as_ref().and_then(|at| at.execution.as_deref());
-        refusal.page(pages.iter().find_map(|page| link(page, key)).as_deref())
-    }
-
-    /// The query is left out, since it may hold secrets.
-    fn tell(&self, what: &str, why: &str) {
-        let model = &self.guard.rules.model;
-        let state = self.position().map_or("the start", |at| &model.state_at(at.location).name);
-        let line = format!("{what} {} {} at {state}: {why}", self.method, self.uri.path());
-        (self.guard.settings.log)(&Printable(&line).to_string());
+    fn commit(&self, mut state: MutexGuard<State>, effects: &Effects, response: &mut HeaderMap) {
+        let committed =
+            self.client.commit(&mut state, effects, &self.flows.client_cookies, response);
+        drop(state);
+        if let Err(error) = committed {
+            self.tell(Note { event: "failed", message: &error.to_string(), ..Note::default() });
+        }
     }
 }
 
-fn see_other(link: Option<String>) -> Response<Full<Bytes>> {
-    let mut response = refusal::answer(StatusCode::SEE_OTHER, "text/plain", String::new());
-    let location = link.and_then(|link| HeaderValue::try_from(link).ok());
-    response
-        .headers_mut()
-        .insert(header::LOCATION, location.unwrap_or(HeaderValue::from_static("/")));
-    response
-}
-
-/// A URL for a page, if its pattern allows only one.
-fn link(page: &skep_flow::http::RequestPattern, execution: Option<&str>) -> Option<String> {
-    let mut query = form_urlencoded::Serializer::new(String::new());
-    for (name, value) in &page.params {
-        query.append_pair(name, value.as_ref()?);
+/// What is said. The session's state must not be locked.
+impl Visit<'_> {
+    pub fn refuse(&self, refusal: RefusedRequest, claim: Option<&Claim>) -> Response<Bytes> {
+        self.report("refused", Handled::Refused, refusal, claim);
+        self.answer(refusal, claim)
     }
-    let query = query.extend_pairs(execution.map(|key| ("execution", key))).finish();
-    let separator = if query.is_empty() { "" } else { "?" };
-    (!page.path.contains('*')).then(|| format!("{}{separator}{query}", page.path))
+
+    pub fn only_report(&self, refusal: RefusedRequest, claim: Option<&Claim>) {
+        self.report("would-refuse", Handled::WouldRefuse, refusal, claim);
+    }
+
+    fn answer(&self, refusal: RefusedRequest, claim: Option<&Claim>) -> Response<Bytes> {
+        let page = self.current_page(&self.client.state(), claim);
+        let way_back = WayBack { page, is_read: self.request.is_read() };
+        answer::refusal(refusal, &way_back, self.request.wants_html)
+    }
+
+    /// The page in the claim's flow, or else in any.
+    fn current_page(&self, state: &State, claim: Option<&Claim>) -> Option<String> {
+        let mut flows = claim.map(|claim| claim.flow).into_iter().chain(&self.flows.list);
+        let page = flows
+            .find_map(|it| explain::current_page(&it.rules, it.position(state).map(Arc::as_ref)));
+        page.or_else(|| self.flows.passes_root().then(|| "/".to_owned()))
+    }
+
+    fn report(
+        &self,
+        event: &'static str,
+        handled: Handled,
+        refusal: RefusedRequest,
+        claim: Option<&Claim>,
+    ) {
+        self.guard.metrics.count(handled);
+        self.guard.metrics.count_refusal(refusal.reason);
+        let (reason, status) = (Some(refusal.reason), Some(refusal.status));
+        self.tell(Note { event, claim, reason, status, message: refusal.detail, to: None });
+    }
+
+    fn tell_step(&self, claim: &Claim, outcome: Option<&Outcome>, status: StatusCode) {
+        let note = Note { claim: Some(claim), status: Some(status), ..Note::default() };
+        let Some(outcome) = outcome else {
+            let message = &format!("its response, {status}, shows no one outcome");
+            return self.tell(Note { event: "no-step", message, ..note });
+        };
+        let model = &claim.flow.rules.model;
+        let state = model.locations[outcome.position.location].state;
+        claim.flow.arrivals[state].fetch_add(1, Relaxed);
+        if self.guard.settings.log_steps {
+            let to = &model.states[state].name;
+            self.tell(Note { event: "step", to: Some(to), message: &format!("to {to}"), ..note });
+        }
+    }
+
+    fn tell(&self, note: Note) {
+        let Summary { method, uri, address, id, .. } = self.request;
+        let model = note.claim.map(|claim| &claim.flow.rules.model);
+        let at = note.claim.and_then(|claim| claim.at.as_ref());
+        let label = lock(&self.client.last_session().state).label;
+        let request = LoggedRequest {
+            client: *address,
+            session: label.map(|label| format!("{label:016x}")),
+            request_id: id.as_ref().and_then(|id| id.to_str().ok()),
+            method: method.as_str(),
+            path: uri.path(),
+            flow: model.map(|model| model.id.as_str()),
+            state: model.zip(at).map(|(model, at)| model.state_at(at.location).name.as_str()),
+            to: note.to,
+            reason: note.reason.map(Reason::code),
+            status: note.status.map(|status| status.as_u16()),
+        };
+        let event = Event { event: note.event, request: Some(request), message: note.message };
+        (self.guard.settings.log)(&event);
+    }
 }

@@ -19,6 +19,18 @@ const WIZARD: &str = r#"<flow xmlns:skep="urn:skep:flow:1" skep:back="allow">
     <end-state id="end"/>
 </flow>"#;
 
+/// With values and JSON, for a guard that knows clients by their tokens.
+const API: &str = r#"<flow xmlns:skep="urn:skep:flow:1"><skep:pass path="/**" method="*"/>
+    <view-state id="one"><transition on="ask" to="two">
+        <skep:request method="POST" path="/ask" params="n={id...}" bind="id"/>
+        <skep:response json="ok=true" token="token"/>
+    </transition></view-state>
+    <view-state id="two"><skep:page path="/item/{id}"/><transition on="do" to="one">
+        <skep:request method="DELETE" path="/do" json="item.id={id...}"/>
+        <skep:response status="200"/>
+    </transition></view-state>
+</flow>"#;
+
 /// Reads a flow, and does with it all that `skep flow` can.
 pub fn xml(input: &[u8]) {
     let Ok(project) = project(&text(input)) else { return };
@@ -47,10 +59,13 @@ pub fn formula(input: &[u8]) {
 }
 
 pub fn guard(input: &[u8]) {
-    static GUARDS: LazyLock<[Guard; 2]> = LazyLock::new(|| {
-        [SHOP, WIZARD].map(|flow| {
+    static GUARDS: LazyLock<[Guard; 4]> = LazyLock::new(|| {
+        let keys = [(SHOP, "guard"), (SHOP, "cookie:SID"), (WIZARD, "guard"), (API, "bearer")];
+        keys.map(|(flow, key)| {
             let model = project(flow).and_then(Project::into_model).expect("valid");
-            Guard::new(model, Settings { max_sessions: 100, ..Settings::default() }).expect("valid")
+            let session = key.parse().expect("valid");
+            let settings = Settings { session, max_sessions: 100, ..Settings::default() };
+            Guard::new(model, settings).expect("valid")
         })
     });
     GUARDS.iter().for_each(|guard| skep_guard::fuzz::visit(guard, text(input).split('\x1e')));

@@ -35,6 +35,7 @@ pub const ALL: &[Target] = &[
     ("flow", flow::xml),
     ("ctl-ltl", flow::formula),
     ("guard", flow::guard),
+    ("guard-sessions", skep_guard::fuzz::stored),
     ("dns", skep_broker::fuzz_dns),
     ("elf", cell::elf),
     ("channel", cell::channel),

@@ -10,7 +10,7 @@ struct Rig {
     guard: Server,
 }
 
-struct Peer(BufReader<TcpStream>);
+pub struct Peer(BufReader<TcpStream>);
 
 impl Rig {
     fn new(options: &[&str]) -> Self {
@@ -31,17 +31,17 @@ impl Rig {
 }
 
 impl Peer {
-    fn new(stream: TcpStream) -> Self {
+    pub fn new(stream: TcpStream) -> Self {
         stream.set_read_timeout(Some(std::time::Duration::from_secs(120))).unwrap();
         Self(BufReader::new(stream))
     }
 
-    fn write(&mut self, text: &str) {
+    pub fn write(&mut self, text: &str) {
         self.0.get_mut().write_all(text.replace('\n', "\r\n").as_bytes()).unwrap();
     }
 
     /// Its lines, sorted, without the date.
-    fn head(&mut self) -> Vec<String> {
+    pub fn head(&mut self) -> Vec<String> {
         let mut lines = web::read_head(&mut self.0);
         lines.retain(|line| !line.starts_with("date"));
         lines.sort();

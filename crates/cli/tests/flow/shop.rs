@@ -82,7 +82,9 @@ fn report_only_tells_of_the_stray_request_alone() {
     assert_eq!(shop.shipped(), 1);
     let log = guard.log();
     let reports = Vec::from_iter(log.lines().filter(|line| line.contains("refuse")));
-    assert_eq!(reports, ["skep: would refuse GET /pay.php at index: it is out of order"]);
+    let expected = "skep: would-refuse GET /pay.php from 127.0.0.1 in shop at index: \
+        not-yet: another step must come first";
+    assert_eq!(reports, [expected]);
 }
 
 #[test]
@@ -96,7 +98,7 @@ fn chromium_can_pay_without_login_only_without_the_guard() {
     let guard = guard(&shop.server.address, &[]);
     let assert_refused = || {
         browser.open(&guard.address, "/pay.php");
-        browser.expect("h1", "Request refused");
+        browser.expect("h1", "Not yet");
         browser.click("a");
     };
     let log_in = |password| {
@@ -116,7 +118,7 @@ fn chromium_can_pay_without_login_only_without_the_guard() {
     browser.click("button");
     browser.expect("h1", "Honey shop");
     browser.command("/back", json!({})).unwrap();
-    browser.expect("h1", "Request refused");
+    browser.expect("h1", "Not yet");
     assert_refused();
     assert_eq!(shop.shipped(), 2);
 }

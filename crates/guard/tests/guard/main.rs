@@ -1,9 +1,14 @@
 //! The guard as a layer, in front of an application that answers as each request tells it to.
 
+mod data;
+mod flows;
+mod keys;
 mod outcomes;
 mod paths;
+mod refusals;
 mod requests;
 mod sessions;
+mod stored;
 
 use std::convert::Infallible;
 use std::pin::Pin;
@@ -12,7 +17,7 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use http::{HeaderMap, Request, Response, request};
-use http_body_util::Full;
+use http_body_util::{BodyExt, Full};
 use skep_flow::model::Model;
 use skep_flow::{Options, Project, Registry};
 use skep_guard::{Guard, Guarded, Settings};
@@ -22,7 +27,8 @@ use tower_service::Service;
 
 const SHOP: &str = include_str!("../../../../examples/shop/shop.xml");
 
-/// Replies with the status in `reply`, and with each `reply-NAME` header as `NAME`.
+/// Replies with the status in `reply`, with each `reply-NAME` header as `NAME`, and with the
+/// body in `answer`.
 #[derive(Clone)]
 struct Application {
     seen: Arc<Mutex<Vec<request::Parts>>>,
@@ -48,13 +54,14 @@ impl<B> Service<Request<B>> for Application {
                 response = response.header(name, value);
             }
         }
+        let body = head.headers.get("answer").map(|body| body.as_bytes().to_vec());
         let waits = head.headers.contains_key("wait");
         self.seen.lock().unwrap().push(head);
         Box::pin(async move {
             if waits {
                 gate.acquire().await.unwrap().forget();
             }
-            Ok(response.body(Full::default()).unwrap())
+            Ok(response.body(body.unwrap_or_default().into()).unwrap())
         })
     }
 }
@@ -64,14 +71,21 @@ impl<B> Service<Request<B>> for Application {
 struct Client {
     service: Guarded<Application>,
     application: Application,
+    guard: Guard,
     cookie: String,
+    /// Of the last response.
     last: HeaderMap,
+    body: String,
 }
 
 fn model(flow: &str) -> Model {
+    named_model("f", flow)
+}
+
+fn named_model(id: &str, flow: &str) -> Model {
     let mut registry = Registry::default();
     let flow = flow.replacen("<flow>", "<flow xmlns:skep='urn:skep:flow:1'>", 1);
-    registry.add_text("f.xml", &flow).unwrap();
+    registry.add_text(&format!("{id}.xml"), &flow).unwrap();
     Project::new(registry, Options::default()).unwrap().into_model().unwrap()
 }
 
@@ -81,9 +95,14 @@ impl Client {
     }
 
     fn with(flow: &str, settings: Settings) -> Self {
+        Self::of(Guard::new(model(flow), settings).unwrap())
+    }
+
+    fn of(guard: Guard) -> Self {
         let application = Application { seen: Arc::default(), gate: Arc::new(Semaphore::new(0)) };
-        let service = Guard::new(model(flow), settings).unwrap().layer(application.clone());
-        Self { service, application, cookie: String::new(), last: HeaderMap::new() }
+        let service = guard.layer(application.clone());
+        let (cookie, last, body) = Default::default();
+        Self { service, application, guard, cookie, last, body }
     }
 
     /// Takes `METHOD TARGET | NAME: VALUE | …`, with any body after a blank line. Returns
@@ -98,7 +117,9 @@ impl Client {
             request = request.header(name, value);
         }
         let request = request.body(Full::<Bytes>::from(body.to_owned())).unwrap();
-        self.last = self.service.call(request).await.unwrap().into_parts().0.headers;
+        let (head, body) = self.service.call(request).await.unwrap().into_parts();
+        self.last = head.headers;
+        self.body = String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap();
         let mut cookies = self.last.get_all("set-cookie").iter().map(|line| line.to_str().unwrap());
         if let Some(own) = cookies.find(|line| line.starts_with("skep-flow=")) {
             self.cookie = own.split(';').next().unwrap().to_owned();
@@ -107,10 +128,31 @@ impl Client {
     }
 
     /// Sends each line. One that starts with `+` must reach the application, and `-` must not.
+    /// One that starts with a reason must be refused for that reason.
     async fn run(&mut self, script: &[&str]) {
         for line in script {
-            assert_eq!(self.send(&line[2..]).await, line.starts_with('+'), "{line}");
+            let (expected, request) = line.split_once(' ').unwrap();
+            assert_eq!(self.send(request).await, expected == "+", "{line}: {}", self.body);
+            if expected.len() > 1 {
+                assert_eq!(self.last["skep-refusal"], expected, "{line}: {}", self.body);
+            }
         }
+    }
+
+    /// Sends a request from a clone, and lets it run until it waits.
+    async fn begin(&self, request: &str) -> tokio::task::JoinHandle<Client> {
+        let (mut client, request) = (self.clone(), request.to_owned());
+        let task = tokio::spawn(async move {
+            client.send(&request).await;
+            client
+        });
+        tokio::task::yield_now().await;
+        task
+    }
+
+    /// How many requests have reached the application.
+    fn reached(&self) -> usize {
+        self.application.seen.lock().unwrap().len()
     }
 
     /// A header of the last request that reached the application.
@@ -121,3 +163,12 @@ impl Client {
 }
 
 const LOG_IN: &str = "+ POST /login.php | reply: 303 | reply-location: /members.php";
+const FORM: &str = "content-type: application/x-www-form-urlencoded\n\n";
+const JSON: &str = "content-type: application/json\n\n";
+const PAY: &str = "POST /pay.php | reply: 303 | reply-location: /members.php | wait: yes";
+
+async fn at_the_till(settings: Settings) -> Client {
+    let mut client = Client::with(SHOP, settings);
+    client.run(&["+ GET /login.php", LOG_IN, "+ GET /pay.php"]).await;
+    client
+}

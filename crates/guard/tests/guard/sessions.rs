@@ -4,39 +4,15 @@ use std::time::Duration;
 
 use skep_guard::Settings;
 
-use crate::{Client, LOG_IN, SHOP};
-
-const PAY: &str = "POST /pay.php | reply: 303 | reply-location: /members.php | wait: yes";
-
-async fn at_the_till() -> Client {
-    let mut client = Client::new(SHOP);
-    client.run(&["+ GET /login.php", LOG_IN, "+ GET /pay.php"]).await;
-    client
-}
-
-/// Starts a payment, and lets it run until it waits.
-async fn start_paying(client: &Client) -> tokio::task::JoinHandle<bool> {
-    let mut client = client.clone();
-    let task = tokio::spawn(async move { client.send(PAY).await });
-    tokio::task::yield_now().await;
-    task
-}
-
-#[tokio::test]
-async fn a_double_submit_is_carried_out_once() {
-    let client = at_the_till().await;
-    let (first, second) = (start_paying(&client).await, start_paying(&client).await);
-    client.application.gate.add_permits(2);
-    assert_eq!((first.await.unwrap(), second.await.unwrap()), (true, false));
-}
+use crate::{Client, LOG_IN, PAY, SHOP, at_the_till};
 
 #[tokio::test]
 async fn a_step_is_committed_after_the_client_hangs_up() {
-    let mut client = at_the_till().await;
-    let paying = start_paying(&client).await;
+    let mut client = at_the_till(Settings::default()).await;
+    let paying = client.begin(PAY).await;
     assert!(client.forwarded("wait").is_some());
     paying.abort();
-    assert!(paying.await.unwrap_err().is_cancelled());
+    assert!(paying.await.err().unwrap().is_cancelled());
     client.application.gate.add_permits(2);
     assert!(!client.send(PAY).await);
 }
@@ -84,7 +60,7 @@ async fn only_an_exact_repeat_recovers_a_lost_id() {
     first.run(&["+ GET /login.php"]).await;
     let [mut second, mut fixer, mut late] = [(); 3].map(|()| first.clone());
     let log_in = |password| {
-        let kind = "content-type: application/x-www-form-urlencoded";
+        let kind = "accept: text/html | content-type: application/x-www-form-urlencoded";
         format!("{} | reply-set-cookie: SID=new | {kind}\n\npassword={password}", &LOG_IN[2..])
     };
     assert!(first.send(&log_in("right")).await);
@@ -117,7 +93,10 @@ fn a_step_that_no_response_could_commit_is_refused() {
 async fn a_session_ends_when_idle_or_restarted() {
     let brief = Settings { idle: Duration::ZERO, ..Settings::default() };
     Client::with(SHOP, brief).run(&["+ GET /login.php", "- POST /login.php"]).await;
-    at_the_till().await.run(&["- POST /.skep/restart", "- GET /pay.php", "+ GET /"]).await;
+    at_the_till(Settings::default())
+        .await
+        .run(&["- POST /.skep/restart", "- GET /pay.php", "+ GET /"])
+        .await;
 }
 
 #[tokio::test]
