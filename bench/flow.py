@@ -5,17 +5,19 @@ import argparse
 import json
 import os
 import re
+import shutil
 import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 from flow_inputs import ROOT, Wizard, formula, tangle
 
@@ -181,52 +183,98 @@ def nginx(folder: Path, port: int, http: str, location: str) -> list[str | Path]
     return ["nginx", "-c", conf]
 
 
-GUARDED = """<skep:pass path="/static/**"/>
+GUARDED = """<skep:pass path="/**" method="*"/>
 <view-state id="home"><skep:page path="/"/>
   <transition on="enter" to="inside"><skep:request path="/inside"/></transition></view-state>
-<view-state id="inside"><skep:page path="/inside"/></view-state></flow>"""
+<view-state id="inside"><skep:page path="/inside"/>
+  <transition on="save"><skep:request method="POST" path="/item/{id}" json="name={name}" bind="id name"/>
+    <skep:response status="200" json="ok=true"/></transition></view-state></flow>"""
+SECOND = """<view-state id="a"><skep:page path="/inside"/><skep:page path="/other/*"/></view-state></flow>"""
+# Each request is from the next of many clients, since one client's steps take turns.
+LOAD = """
+local requests, at = {}, 0
+function init(args)
+  for header in io.lines(args[1]) do
+    local name, value = header:match("(.-): (.*)")
+    local headers = {[name] = value, ["Content-Type"] = args[2] and "application/json"}
+    requests[#requests + 1] = wrk.format(args[2] and "POST" or "GET", nil, headers, args[2])
+  end
+end
+function request()
+  at = at % #requests + 1
+  return requests[at]
+end
+"""
+CLIENTS = 1000
+
+
+class Case(NamedTuple):
+    path: str
+    options: tuple[str, ...] = ()
+    is_new_client: bool = False
+    body: str | None = None
+
+
+SAVE = '{"name": "clover", "size": 340}'
+CASES = {
+    "page of the flow": Case("/inside"),
+    "passed path": Case("/static/a.css"),
+    "step that opens a session": Case("/inside", is_new_client=True),
+    "page, by the application's cookie": Case("/inside", ("--session=cookie:sid",)),
+    "page that two flows judge": Case("/inside", ("second.xml",)),
+    "step with values and JSON, by token": Case("/item/7", ("--session=bearer",), body=SAVE),
+    "the same, with `--state`": Case("/item/7", ("--session=bearer", "--state=state"), body=SAVE),
+    "step that opens a session, with `--state`": Case("/inside", ("--state=state",), is_new_client=True),
+}
+
+
+def enter(port: int, case: Case, client: int) -> str:
+    """Takes a client into the flow, and gives the header by which it is known."""
+    key = f"{client:032x}"
+    name, value = ("Authorization", f"Bearer {key}") if "--session=bearer" in case.options else ("Cookie", f"sid={key}")
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/inside", headers={name: value})
+        own = connection.getresponse().getheader("Set-Cookie")
+    return f"Cookie: {own.split(';')[0]}" if own and not case.is_new_client else f"{name}: {value}"
 
 
 def throughput(args: argparse.Namespace, folder: Path) -> None:
     """Each proxy has one core to itself. The load and the application share another."""
     cores = sorted(os.sched_getaffinity(0))
-    origin, plain, guard = free_port(), free_port(), free_port()
-    (folder / "site.xml").write_text(ROOT + GUARDED)
+    origin, plain = free_port(), free_port()
+    for name, text in {"site.xml": ROOT + GUARDED, "second.xml": ROOT + SECOND, "load.lua": LOAD}.items():
+        (folder / name).write_text(text)
     pool = f"upstream app {{ server 127.0.0.1:{origin}; keepalive 128; keepalive_requests 100000000; }}"
     proxy = 'proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";'
-    ours = [args.skep, "flow", "guard", folder / "site.xml", f"--listen=127.0.0.1:{guard}"]
-    with ExitStack() as stack:
-        page = f'return 200 "{"x" * 1024}";'
-        stack.enter_context(server(cores[0], origin, *nginx(folder, origin, "", page)))
-        stack.enter_context(server(cores[-1], plain, *nginx(folder, plain, pool, proxy)))
-        stack.enter_context(
-            server(cores[-1], guard, *ours, f"--upstream=http://127.0.0.1:{origin}")
-        )
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{guard}/inside") as response:
-            cookie = "Cookie: " + response.headers["Set-Cookie"].split(";")[0]
+    page = f"return 200 '{json.dumps({'ok': True, 'text': 'x' * 1000})}';"
 
-        def rate(port: int, path: str, header: str) -> float:
-            load = ["wrk", "-t1", "-c64", "-d2s", "-H", header, f"http://127.0.0.1:{port}{path}"]
-            output = run("taskset", "-c", str(cores[0]), *load)[1]
-            if "Non-2xx" in output or "Socket errors" in output:
-                sys.exit(output)
-            return float(output.split("Requests/sec:")[1].split()[0])
+    def rate(port: int, case: Case) -> float:
+        load = ["wrk", "-t1", "-c64", "-d2s", f"-s{folder}/load.lua", f"http://127.0.0.1:{port}{case.path}"]
+        load += ["--", f"{folder}/clients", *filter(None, [case.body])]
+        output = run("taskset", "-c", str(cores[0]), *load)[1]
+        if "Non-2xx" in output or "Socket errors" in output:
+            sys.exit(output)
+        return float(output.split("Requests/sec:")[1].split()[0])
 
-        print(
-            "| Request | Guard, per s | nginx, per s | Share | Target: 80% |\n|---|---|---|---|---|"
-        )
-        cases = {
-            "page of the flow": ("/inside", cookie),
-            "passed path": ("/static/a.css", cookie),
-            "step that opens a session": ("/inside", "Cookie: none=1"),
-        }
-        for name, case in cases.items():
-            rounds = [(rate(guard, *case), rate(plain, *case)) for _ in range(args.rounds)]
-            one, other = (statistics.median(side) for side in zip(*rounds, strict=True))
-            print(
-                f"| {name} | {one:.0f} | {other:.0f} | {one / other:.0%} | {mark(one >= 0.8 * other)} |"
-            )
+    def compare(case: Case) -> tuple[float, float]:
+        guard = free_port()
+        ours = ["env", "-C", str(folder), os.path.abspath(shutil.which(args.skep) or args.skep), "flow", "guard"]
+        ours += ["site.xml", *case.options, f"--listen=127.0.0.1:{guard}", f"--upstream=127.0.0.1:{origin}"]
+        shutil.rmtree(folder / "state", ignore_errors=True)
+        with server(cores[-1], guard, *ours):
+            (folder / "clients").write_text("\n".join(enter(guard, case, n) for n in range(CLIENTS)))
+            rounds = [(rate(guard, case), rate(plain, case)) for _ in range(args.rounds)]
+        return statistics.median(one for one, _ in rounds), statistics.median(other for _, other in rounds)
+
+    with (
+        server(cores[0], origin, *nginx(folder, origin, "", page)),
+        server(cores[-1], plain, *nginx(folder, plain, pool, proxy)),
+    ):
+        print("| Request | Guard, per s | nginx, per s | Share | Target: 80% |\n|---|---|---|---|---|")
+        for row, (name, case) in enumerate(CASES.items(), 1):
+            if args.rows is None or row in args.rows:
+                one, other = compare(case)
+                print(f"| {name} | {one:.0f} | {other:.0f} | {one / other:.0%} | {mark(one >= 0.8 * other)} |")
 
 
 def main() -> None:
@@ -238,6 +286,7 @@ def main() -> None:
     parser.add_argument("--formulas", type=int, default=2000)
     parser.add_argument("--sizes", nargs="+", default=SIZES, metavar="STATESxVARIABLES")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rows", type=int, nargs="+", help="only these rows of the guard's table, from 1")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     if args.only in ("verdicts", "speed") and not args.nusmv:
