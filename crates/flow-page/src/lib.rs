@@ -5,8 +5,9 @@
 
 #![forbid(unsafe_code)]
 
+mod query;
+
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use axum::extract::rejection::JsonRejection;
 use axum::extract::{DefaultBodyLimit, State};
@@ -14,25 +15,30 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use query::Query;
 use serde_json::{Value, json};
-use skep_flow::{Error, Limits, Options, Project, Registry, Specs};
 use tokio::sync::Semaphore;
 
 pub const PAGE_PATH: &str = "/flow";
 pub const API_PATH: &str = "/flow/check";
+pub const DRAW_PATH: &str = "/flow/draw";
 
 const BODY_BYTES: usize = 2 << 20;
-const FILES: usize = 100;
-const FORMULAS: usize = 50;
-const TIME: Duration = Duration::from_secs(5);
-/// With these, one check stays within a few hundred megabytes.
-const SIZE: usize = 500_000;
-const NODES: usize = 4_000_000;
 const RUNNING: usize = 2;
 const WAITING: usize = 14;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
     img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+const SCRIPTS: [(&str, &str); 7] = [
+    ("api.js", include_str!("../assets/api.js")),
+    ("dom.js", include_str!("../assets/dom.js")),
+    ("drawing.js", include_str!("../assets/drawing.js")),
+    ("editor.js", include_str!("../assets/editor.js")),
+    ("page.js", include_str!("../assets/page.js")),
+    ("report.js", include_str!("../assets/report.js")),
+    ("upload.js", include_str!("../assets/upload.js")),
+];
 
 /// `GET /flow` and its assets. They hold no secret.
 pub fn page<S: Clone + Send + Sync + 'static>() -> Router<S> {
@@ -45,26 +51,24 @@ pub fn page<S: Clone + Send + Sync + 'static>() -> Router<S> {
         ];
         get(async move || (headers, text))
     };
-    Router::new()
+    let page = Router::new()
         .route(PAGE_PATH, asset("text/html; charset=utf-8", include_str!("../assets/index.html")))
-        .route(
-            "/flow/page.js",
-            asset("text/javascript; charset=utf-8", include_str!("../assets/page.js")),
-        )
-        .route(
-            "/flow/page.css",
-            asset("text/css; charset=utf-8", include_str!("../assets/page.css")),
-        )
+        .route("/flow/page.css", asset("text/css; charset=utf-8", include_str!("../assets/page.css")));
+    SCRIPTS.into_iter().fold(page, |page, (name, text)| {
+        page.route(&format!("/flow/{name}"), asset("text/javascript; charset=utf-8", text))
+    })
 }
 
 /// `POST /flow/check`. It answers with the report of `skep flow check --json`, and a drawing.
+/// `POST /flow/draw` answers with the list of flows, and a drawing.
 pub fn api<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let slots = Slots {
         admitted: Arc::new(Semaphore::new(RUNNING + WAITING)),
         running: Arc::new(Semaphore::new(RUNNING)),
     };
     Router::new()
-        .route(API_PATH, post(respond))
+        .route(API_PATH, post(async |slots, query| respond(slots, query, query::check).await))
+        .route(DRAW_PATH, post(async |slots, query| respond(slots, query, query::draw).await))
         .layer(DefaultBodyLimit::max(BODY_BYTES))
         .with_state(slots)
 }
@@ -75,28 +79,10 @@ struct Slots {
     running: Arc<Semaphore>,
 }
 
-#[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Query {
-    files: Vec<File>,
-    #[serde(default)]
-    ctl: Vec<String>,
-    #[serde(default)]
-    ltl: Vec<String>,
-    #[serde(default)]
-    fair: Vec<String>,
-    back: Option<String>,
-}
-
-#[derive(serde::Deserialize)]
-struct File {
-    name: String,
-    text: String,
-}
-
 async fn respond(
     State(slots): State<Slots>,
     query: Result<Json<Query>, JsonRejection>,
+    answer: fn(Query) -> skep_flow::Result<Value>,
 ) -> Response {
     let refuse =
         |status, message: String| (status, Json(json!({"error": message}))).into_response();
@@ -117,31 +103,13 @@ async fn respond(
     };
     // The slot goes with the work, which outlasts a client that hangs up.
     let running = slots.running.acquire_owned().await;
-    let work = tokio::task::spawn_blocking(move || (check(query), running).0);
+    let work = tokio::task::spawn_blocking(move || (answer(query), running).0);
     match work.await {
         Ok(Ok(answer)) => Json(answer).into_response(),
-        Ok(Err(error)) => refuse(StatusCode::UNPROCESSABLE_ENTITY, error.to_string()),
+        Ok(Err(error)) => {
+            let body = json!({"error": error.to_string(), "place": error.place});
+            (StatusCode::UNPROCESSABLE_ENTITY, Json(body)).into_response()
+        }
         Err(_) => refuse(StatusCode::INTERNAL_SERVER_ERROR, "the check failed".into()),
     }
-}
-
-fn check(Query { files, ctl, ltl, fair, back }: Query) -> skep_flow::Result<Value> {
-    let formulas = ctl.len() + ltl.len() + fair.len();
-    if !(1..=FILES).contains(&files.len()) || formulas > FORMULAS {
-        return Err(Error::new(format!(
-            "give 1 to {FILES} files, and {FORMULAS} formulas at most"
-        )));
-    }
-    let limits =
-        Limits { size: SIZE, nodes: NODES, deadline: Some(Instant::now() + TIME), threads: 1 };
-    let back = back.map(|policy| policy.parse()).transpose().map_err(Error::new)?;
-    let mut registry = Registry::default();
-    files.iter().try_for_each(|file| registry.add_text(&file.name, &file.text))?;
-    let project = Project::new(registry, Options { back, limits, ..Options::default() })?;
-    let mut answer = json!(project.check(&Specs { ctl, ltl, fair, ..Specs::default() })?);
-    match project.draw() {
-        Ok(svg) => answer["svg"] = svg.into(),
-        Err(error) => answer["svg_error"] = error.to_string().into(),
-    }
-    Ok(answer)
 }

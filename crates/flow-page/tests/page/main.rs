@@ -1,5 +1,6 @@
-//! The page in Chromium, and its endpoint, on a server that has a token.
+//! The page in Chromium and Firefox, and its endpoint, on a server that has a token.
 
+mod browsing;
 #[path = "../../../cli/tests/support/web/mod.rs"]
 mod web;
 
@@ -7,7 +8,6 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn};
 use serde_json::{Value, json};
-use web::Browser;
 
 const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/shop/shop.xml");
 
@@ -31,48 +31,6 @@ fn post(name: &str, text: &str) -> (u16, Value) {
     let reply =
         web::send(&serve(), head, &json!({"files": [{"name": name, "text": text}]}).to_string());
     (reply.status, serde_json::from_str(&reply.body).unwrap())
-}
-
-#[test]
-fn a_user_steps_through_a_counterexample() {
-    let browser = Browser::start();
-    browser.open(&serve(), "/flow");
-    browser.click("#check");
-    for (prompt, token) in [("needs its token", "wrong"), ("was refused", "secret")] {
-        browser.expect("#ask", prompt);
-        browser.fill("#token", token);
-        browser.click("#use-token");
-    }
-    browser.expect("#verdicts", "Fails: AG (state = pay -> member)");
-    let stored = json!({"script": "return sessionStorage.getItem('skep-token')", "args": []});
-    assert_eq!(browser.command("/execute/sync", stored).unwrap(), "secret");
-
-    browser.expect("[data-state].current", "cart");
-    browser.click("#next");
-    browser.click("#next");
-    browser.expect("[data-state].current", "pay");
-    browser.expect("[data-from=login][data-to=pay].current", "skip");
-    browser.expect("#values", "member = false");
-    browser.click("#previous");
-    browser.expect("[data-state].current", "login");
-
-    browser.fill("#formula", "AG state != paid");
-    browser.click("#check");
-    browser.expect("#error", "has no state `paid`");
-
-    browser.fill("#formula", "AG (state = pay -> loggedIn)");
-    browser.upload("#upload", &[std::fs::canonicalize(SHOP).unwrap().display().to_string()]);
-    browser.expect("#verdicts", "Holds: AG (state = pay -> loggedIn)");
-    browser.expect("[data-state=authenticate]", "authenticate");
-
-    browser.fill("#formula", "");
-    browser.fill(
-        "#text",
-        "<flow><view-state id='&lt;img src=x>'><transition to='gone'/></view-state></flow>",
-    );
-    browser.click("#check");
-    browser.expect("#findings", "shop.xml:1: error: `<img src=x>` leads to `gone`");
-    browser.expect("[data-state]", "<img src=x>");
 }
 
 #[test]

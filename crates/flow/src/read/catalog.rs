@@ -114,8 +114,8 @@ impl Catalog {
     }
 
     /// The flow that `from` means by `id`: inline, named by the user, registered, or the nearest
-    /// of that name.
-    pub fn find(&mut self, id: &str, from: usize) -> Found {
+    /// of that name. Unless it `may_be_itself`, it is that only if no other flow fits.
+    pub fn find(&mut self, id: &str, from: usize, may_be_itself: bool) -> Found {
         let Entry { file: user, outer, .. } = self.entries[from];
         let is_in_reach =
             |entry: &Entry| entry.outer.is_some() && [Some(from), outer].contains(&entry.outer);
@@ -127,13 +127,14 @@ impl Catalog {
         }
         let alias = self.aliases.get(id).map(|&file| vec![file]);
         let files = alias.or_else(|| self.ids.in_registries(id, user)).unwrap_or_else(|| {
-            if self.ids.by_likeness(id, user).is_empty() {
+            if self.ids.by_likeness(id, user, may_be_itself).is_empty() {
                 self.look_around(id, user);
             }
-            self.ids.by_likeness(id, user)
+            self.ids.by_likeness(id, user, may_be_itself)
         });
         match *files.as_slice() {
             [file] => Found::One(self.files[file].entries.start),
+            [] if self.entries[from].id == id && self.ids.registered(user).next().is_none() => Found::One(from),
             [] => Found::None(self.advice(id, user)),
             _ => Found::Several(self.names(&files)),
         }

@@ -154,10 +154,11 @@ impl Ids {
     }
 
     /// The files that fit `id` best, for a flow whose registries do not settle it.
-    pub fn by_likeness(&self, id: &str, from: usize) -> Vec<usize> {
+    pub fn by_likeness(&self, id: &str, from: usize, may_be_itself: bool) -> Vec<usize> {
         let user = &self.files[from];
         let last = id.rsplit('/').next().unwrap_or(id);
         let named = [id, last].into_iter().filter_map(|name| self.index.get(name)).flatten();
+        let named = named.filter(|&&at| may_be_itself || at != from);
         let scored = BTreeSet::from_iter(named).into_iter().filter_map(|&at| {
             let file = &self.files[at];
             let is_exact = file.is_known_as(id, user)?;

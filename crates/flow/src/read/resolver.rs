@@ -118,7 +118,9 @@ impl Resolver {
         rule: Rule,
     ) -> Result<Option<usize>> {
         self.allowance.spend(1 + id.len() / 32 + self.catalog.entries.len() / 256)?;
-        let (rule, message) = match self.catalog.find(id, from) {
+        // A state may inherit from one of its own flow, and a flow may call itself.
+        let may_be_itself = self.resolving.is_empty();
+        let (rule, message) = match self.catalog.find(id, from, may_be_itself) {
             Found::One(index) => {
                 self.inherited
                     .extend((rule == Rule::MissingParent && index != from).then_some(index));
