@@ -53,7 +53,10 @@ pub fn page<S: Clone + Send + Sync + 'static>() -> Router<S> {
     };
     let page = Router::new()
         .route(PAGE_PATH, asset("text/html; charset=utf-8", include_str!("../assets/index.html")))
-        .route("/flow/page.css", asset("text/css; charset=utf-8", include_str!("../assets/page.css")));
+        .route(
+            "/flow/page.css",
+            asset("text/css; charset=utf-8", include_str!("../assets/page.css")),
+        );
     SCRIPTS.into_iter().fold(page, |page, (name, text)| {
         page.route(&format!("/flow/{name}"), asset("text/javascript; charset=utf-8", text))
     })

@@ -69,7 +69,9 @@ pub fn draw(query: Query) -> Result<Value> {
 impl Query {
     fn project(&self, flow: Option<&str>, deadline: Instant) -> Result<Project> {
         if !(1..=FILES).contains(&self.files.len()) || self.open.len() > OPEN_SUBFLOWS {
-            return Err(Error::new(format!("give 1 to {FILES} files, and open {OPEN_SUBFLOWS} subflows at most")));
+            return Err(Error::new(format!(
+                "give 1 to {FILES} files, and open {OPEN_SUBFLOWS} subflows at most"
+            )));
         }
         let limits = Limits { size: SIZE, nodes: NODES, deadline: Some(deadline), threads: 1 };
         let back = self.back.as_deref().map(str::parse).transpose().map_err(Error::new)?;

@@ -30,6 +30,9 @@ pub(crate) fn find(
     }
     let onward = steps_without_client(flow, model, explorer)?;
     let (mut findings, mut allowance) = (Vec::new(), Allowance::new(limits));
+    let finding = |handler: &Transition, message| {
+        Finding::new(Rule::ExceptionLoop, &handler.place, message).within(flow)
+    };
     for class in classes {
         allowance.spend(flow.states.len() * (1 + flow.globals.len() / 16))?;
         let mut successors = onward.clone();
@@ -41,9 +44,21 @@ pub(crate) fn find(
                 flow.states.get(to).is_some_and(|it| Some(&it.id) == handler.to.as_ref())
             };
             let Some(edge) = edges.find(|edge| is_target(edge.to)) else { continue };
-            if throws_unprompted(state) && explorer.can_take(edge)? {
+            if !explorer.can_take(edge)? {
+                continue;
+            }
+            let is_own = state.transitions.iter().any(|own| std::ptr::eq(own, handler));
+            // Nothing says that any state throws a special class that only a global handler names.
+            let may_throw = CATCH_ALL.contains(&class) || is_own || edge.to == at;
+            if may_throw && throws_unprompted(state) {
                 successors[at].push(edge.to);
                 throws.push((handler, at, edge.to));
+            }
+            if CATCH_ALL.contains(&class) && caught(handler) == Some(class) {
+                findings.extend(
+                    throws_while_handling(state, handler, class)
+                        .map(|message| finding(handler, message)),
+                );
             }
         }
         let component = components(&successors);
@@ -60,9 +75,10 @@ pub(crate) fn find(
             } else {
                 format!("leads back to it through `{target}`")
             };
-            let message =
-                format!("`{thrower}` can throw into this handler of {class}, which {effect}");
-            findings.push(Finding::new(Rule::ExceptionLoop, &handler.place, message).within(flow));
+            findings.push(finding(
+                handler,
+                format!("`{thrower}` can throw into this handler of {class}, which {effect}"),
+            ));
         }
     }
     Ok(findings)
@@ -105,24 +121,36 @@ fn caught(transition: &Transition) -> Option<&str> {
     }
 }
 
+/// A handler runs its own actions and the state's exit actions before the state is left, so what
+/// they throw comes to the same handler.
+fn throws_while_handling(state: &State, handler: &Transition, class: &str) -> Option<String> {
+    if handler.actions.iter().any(calls_code) {
+        return Some(format!("the actions of this handler of {class} can throw into it again"));
+    }
+    let id = state.on_exit.iter().any(calls_code).then_some(&state.id)?;
+    Some(format!(
+        "the exit actions of `{id}` can throw into this handler of {class}, which runs them again"
+    ))
+}
+
 /// Whether the state calls the application's code before the client has done anything in it.
 fn throws_unprompted(state: &State) -> bool {
-    let calls = |action: &Action| match action {
-        Action::Evaluate { expression, .. } => !is_constant(expression),
-        Action::Set { value, .. } => {
-            value.as_ref().is_some_and(|value| value.contains('(') && !is_constant(value))
-        }
-        _ => false,
-    };
     let leaves = |transition: &Transition| {
         matches!(&transition.on, Trigger::Test(test) if test.contains('('))
-            || (caught(transition).is_none() && transition.actions.iter().any(calls))
+            || (caught(transition).is_none() && transition.actions.iter().any(calls_code))
     };
     let is_automatic = matches!(state.kind, Kind::Action | Kind::Decision);
-    state.on_entry.iter().chain(&state.on_render).any(calls)
+    state.on_entry.iter().chain(&state.on_render).any(calls_code)
         || is_automatic
-            && (state.actions.iter().chain(&state.on_exit).any(calls)
-                || state.transitions.iter().any(leaves))
+            && (state.actions.iter().any(calls_code) || state.transitions.iter().any(leaves))
+}
+
+fn calls_code(action: &Action) -> bool {
+    match action {
+        Action::Evaluate { expression, .. } => !is_constant(expression),
+        Action::Set { value: Some(value), .. } => value.contains('(') && !is_constant(value),
+        _ => false,
+    }
 }
 
 fn is_constant(expression: &str) -> bool {

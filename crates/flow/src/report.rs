@@ -120,7 +120,7 @@ impl Report {
 
     /// Whether some file or formula could not be checked.
     pub fn has_bad_input(&self) -> bool {
-        self.findings.iter().any(|finding| finding.rule == Rule::BadInput)
+        self.findings.iter().any(|it| it.rule == Rule::BadInput && it.severity == Severity::Error)
     }
 
     /// Whether every formula holds, and no finding is as grave as `threshold`.

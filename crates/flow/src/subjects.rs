@@ -32,14 +32,21 @@ pub(crate) fn compile(
             findings.extend(own_findings);
             continue;
         };
-        let (flow, is_parent) = (&*family.flows[0], resolver.inherited.contains(&entry));
+        let flow = &*family.flows[0];
+        // A flow that calls one of its own children is more than their parent.
+        let calls_child = !flow.is_abstract
+            && family.entries[1..]
+                .iter()
+                .any(|&callee| resolver.ancestors(callee).contains(&entry));
+        let is_parent = resolver.inherited.contains(&entry) && !calls_child;
         // A parent may leave states to its children, so only they show what is wrong with it.
         let is_only_a_parent = if flow.is_abstract {
             uses.parents.contains(&entry)
         } else if flow.states.is_empty() {
             is_parent
         } else {
-            uses.parents_of_concrete.contains(&entry)
+            is_parent
+                && uses.parents_of_concrete.contains(&entry)
                 && !uses.is_called(entry)
                 && flow.specs.stated.is_empty()
         };

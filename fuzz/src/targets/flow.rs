@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use skep_flow::{Limits, Options, Project, Registry, Result, Specs};
+use skep_flow::{Limits, Open, Options, Project, Registry, Result, Specs};
 use skep_guard::{Guard, Settings};
 
 use super::text;
@@ -38,9 +38,19 @@ pub fn xml(input: &[u8]) {
     _ = (
         project.check(&specs).map(|report| report.sarif(".".as_ref())),
         project.smv(&specs),
-        project.draw(),
+        project.draw_with(&Open::All),
     );
     _ = project.into_model().and_then(|model| Guard::new(model, Settings::default()));
+}
+
+/// Spring's configuration, in a project with a flow and its subflow.
+pub fn registry(input: &[u8]) {
+    let files = [
+        ("app/WEB-INF/beans.xml", &*text(input)),
+        ("app/WEB-INF/flows/main.xml", "<flow><subflow-state id='s' subflow='pay'/></flow>"),
+        ("app/WEB-INF/flows/pay/flow.xml", "<flow><end-state id='paid'/></flow>"),
+    ];
+    _ = project_of(&files).and_then(|project| project.check(&Specs::default()));
 }
 
 pub fn formula(input: &[u8]) {
@@ -49,7 +59,10 @@ pub fn formula(input: &[u8]) {
         project(&String::from_iter(without_formulas)).expect("valid")
     });
     let formulas = vec![text(input).into_owned()];
+    let mut file = Specs::default();
+    _ = file.read("specs.smv", &formulas[0]);
     for specs in [
+        file,
         Specs { ctl: formulas.clone(), ..Specs::default() },
         Specs { ltl: formulas.clone(), ..Specs::default() },
         Specs { ltl: vec!["F state = pay".into()], fair: formulas, ..Specs::default() },
@@ -71,10 +84,14 @@ pub fn guard(input: &[u8]) {
     GUARDS.iter().for_each(|guard| skep_guard::fuzz::visit(guard, text(input).split('\x1e')));
 }
 
-/// The limits are low, so that work which they do not bound shows as slowness.
 fn project(xml: &str) -> Result<Project> {
+    project_of(&[("flow.xml", xml)])
+}
+
+/// The limits are low, so that work which they do not bound shows as slowness.
+fn project_of(files: &[(&str, &str)]) -> Result<Project> {
     let limits = Limits { size: 50_000, nodes: 100_000, deadline: None, threads: 1 };
     let mut registry = Registry::default();
-    registry.add_text("flow.xml", xml)?;
+    files.iter().try_for_each(|(name, text)| registry.add_text(name, text))?;
     Project::new(registry, Options { limits, ..Options::default() })
 }

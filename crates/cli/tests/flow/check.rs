@@ -16,7 +16,9 @@ const SUB: &str = r#"<flow><decision-state id="d"><if test="x" then="ok" else="n
 fn run(files: &[(&str, &[u8])], arguments: &[&str]) -> (i32, String) {
     let folder = tempfile::tempdir().unwrap();
     for (name, bytes) in files {
-        std::fs::write(folder.path().join(name), bytes).unwrap();
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, bytes).unwrap();
     }
     let output = skep(arguments[0]).args(&arguments[1..]).current_dir(&folder).output().unwrap();
     (
@@ -86,9 +88,48 @@ fn a_flow_in_another_file_needs_its_id() {
 }
 
 #[test]
+fn a_folder_is_checked_as_it_lies() {
+    let files = [
+        ("app/flows/main/flow.xml", MAIN.as_bytes()),
+        ("app/flows/sub/flow.xml", SUB.as_bytes()),
+        ("app/flows/other/flow.xml", b"<flow><end-state id='e'/></flow>"),
+        ("app/web.xml", b"<web-app/>"),
+    ];
+    let listed = "main\troot\tapp/flows/main/flow.xml\nother\troot\tapp/flows/other/flow.xml\nsub\t-\tapp/flows/sub/flow.xml\n";
+    assert_eq!(run(&files, &["list", "."]), (0, listed.to_owned()));
+    let (code, text) = run(&files, &["check", "app"]);
+    assert!(code == 1 && text.starts_with("app/flows/main/flow.xml:3: error: `call` has no"), "{text}");
+    assert_eq!(run(&files, &["check", "app/flows/main/flow.xml"]), (code, text));
+
+    for arguments in [&["draw", "app"][..], &["check", "app", "--spec=EF state = e"]] {
+        let (code, text) = run(&files, arguments);
+        assert!(code == 2 && text.contains("choose one with --only ID"), "{text}");
+        assert_eq!(run(&files, &[arguments, &["--only=other"]].concat()).0, 0);
+    }
+    let (code, text) = run(&files[3..], &["check", "app"]);
+    assert!(code == 2 && text.contains("no Spring Web Flow definition"), "{text}");
+}
+
+#[test]
+fn formulas_come_from_a_file() {
+    let check = |specs: &[u8]| {
+        let files = [("sub.xml", SUB.as_bytes()), ("specs.smv", specs)];
+        run(&files, &["check", "sub.xml", "--specs=specs.smv"])
+    };
+    let (code, text) = check(b"\xef\xbb\xbf-- ends\r\nSPEC\r\n  EF state = ok\r\nLTLSPEC F state != d;\r\n");
+    assert!(code == 0 && text.ends_with("formulas that hold: 2 of 2\n"), "{text}");
+    let (code, text) = check(b"SPEC EF state = ok\nSPEC EF\n state = yes");
+    assert!(code == 2 && text.starts_with("skep: specs.smv:3: in `state = yes`"), "{text}");
+    assert_eq!(check(b"-- nothing\n").0, 2);
+}
+
+#[test]
 fn bad_input_exits_with_2() {
     assert_eq!(run_main(&["check", "absent.xml"]).0, 2);
     assert_eq!(run_main(&["check", "--spec=AG state != absent", "main.xml"]).0, 2);
+    let files = [("main.xml", MAIN.as_bytes()), ("sub.xml", SUB.as_bytes()), ("empty.xml", b"<flow/>")];
+    let (code, text) = run(&files, &["check", "."]);
+    assert!(code == 2 && text.contains("has no states") && text.contains("outcome `no`"), "{text}");
     let (code, text) = run(&[("beans.xml", b"<beans><bean/></beans>")], &["draw", "beans.xml"]);
     assert!(code == 2 && text.contains("beans.xml:1: not a Spring Web Flow definition"), "{text}");
 }

@@ -54,7 +54,9 @@ fn edit(browser: &Browser, old: &str, new: &str) {
         json!(old)
     ));
     let keys = format!("{}{new}", key::BACKSPACE);
-    let keys = keys.chars().flat_map(|it| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": it})));
+    let keys = keys
+        .chars()
+        .flat_map(|it| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": it})));
     let keyboard = json!({"type": "key", "id": "keyboard", "actions": Vec::from_iter(keys)});
     browser.command("/actions", json!({"actions": [keyboard]})).unwrap();
 }
@@ -94,7 +96,10 @@ fn a_user_steps_through_a_counterexample(browser: &Browser) {
     browser.expect("[data-from='*'][data-to=logout].current", "logout");
 
     browser.fill("#formula", "");
-    browser.fill("#text", "<flow><view-state id='&lt;img src=x>'><transition to='gone'/></view-state></flow>");
+    browser.fill(
+        "#text",
+        "<flow><view-state id='&lt;img src=x>'><transition to='gone'/></view-state></flow>",
+    );
     browser.click("#check");
     browser.expect("#findings", "shop.xml:1: error: `<img src=x>` leads to `gone`");
     browser.expect("[data-state]", "<img src=x>");
@@ -107,10 +112,14 @@ fn a_large_drawing_can_be_read(browser: &Browser) {
         branches += &format!("<transition on='e{column}' to='state{column}_0'/>");
         for row in 0..14 {
             let next = if row < 13 { format!("state{column}_{}", row + 1) } else { "end".into() };
-            states += &format!("<view-state id='state{column}_{row}'><transition on='next' to='{next}'/></view-state>\n");
+            states += &format!(
+                "<view-state id='state{column}_{row}'><transition on='next' to='{next}'/></view-state>\n"
+            );
         }
     }
-    let flow = format!("<flow start-state='menu'>{states}<end-state id='end'/><view-state id='menu'>{branches}</view-state></flow>");
+    let flow = format!(
+        "<flow start-state='menu'>{states}<end-state id='end'/><view-state id='menu'>{branches}</view-state></flow>"
+    );
     let folder = tempfile::tempdir().unwrap();
     open(browser);
     browser.upload("#upload", &[write(folder.path(), "large.xml", flow)]);
@@ -126,8 +135,10 @@ fn a_large_drawing_can_be_read(browser: &Browser) {
     assert!(text_pixels() > fitted * 1.2);
 
     let before = number(browser, &format!("{pane}.scrollTop"));
-    let origin = browser.command("/element", json!({"using": "css selector", "value": "#drawing"})).unwrap();
-    let [from, to] = [200, -200].map(|y| json!({"type": "pointerMove", "origin": origin, "x": 0, "y": y}));
+    let origin =
+        browser.command("/element", json!({"using": "css selector", "value": "#drawing"})).unwrap();
+    let [from, to] =
+        [200, -200].map(|y| json!({"type": "pointerMove", "origin": origin, "x": 0, "y": y}));
     let [down, up] = ["pointerDown", "pointerUp"].map(|it| json!({"type": it, "button": 0}));
     let mouse = json!({"type": "pointer", "id": "mouse", "actions": [from, down, to, up]});
     browser.command("/actions", json!({"actions": [mouse]})).unwrap();
@@ -159,7 +170,10 @@ fn a_verdict_is_of_the_text_that_is_shown(browser: &Browser) {
         browser.evaluate(prepare);
         browser.open(&address, "/flow/page.css");
         browser.command("/back", json!({})).unwrap();
-        browser.expect_value("document.getElementById('text')?.value.includes('confirm\" to=\"cart')", true);
+        browser.expect_value(
+            "document.getElementById('text')?.value.includes('confirm\" to=\"cart')",
+            true,
+        );
         browser.click("#check");
         browser.expect("#verdicts", "Fails: EF state = done");
         browser.expect_value("document.getElementById('stale').hidden", true);
@@ -218,7 +232,10 @@ fn a_folder_can_be_uploaded() {
     browser.expect("#findings", "None.");
     browser.click("#flow option:last-child");
     browser.expect("[data-start]", "card");
-    assert_eq!(browser.evaluate("document.getElementById('flow').selectedOptions[0].text"), "shop/pay");
+    assert_eq!(
+        browser.evaluate("document.getElementById('flow').selectedOptions[0].text"),
+        "shop/pay"
+    );
 }
 
 fn an_error_leads_to_its_line_and_the_drawing_stays(browser: &Browser) {

@@ -62,10 +62,12 @@ impl Catalog {
             match source.read(path) {
                 Content::Flow(flow) => flows.push((path.as_path(), source, flow)),
                 Content::Configuration(Ok(declared)) => configurations.push((path, declared)),
-                Content::Configuration(Err(error)) if source.is_given => {
-                    findings.push(Finding::bad_input(error)?);
+                Content::Configuration(Err(error)) => {
+                    // Without it the ids come from folders, which the user has to know.
+                    let finding = Finding::bad_input(error)?;
+                    findings.push(if source.is_given { finding } else { finding.into_warning() });
                 }
-                Content::Configuration(Err(_)) | Content::Other => {}
+                Content::Other => {}
             }
         }
         let declared =
@@ -134,7 +136,9 @@ impl Catalog {
         });
         match *files.as_slice() {
             [file] => Found::One(self.files[file].entries.start),
-            [] if self.entries[from].id == id && self.ids.registered(user).next().is_none() => Found::One(from),
+            [] if self.entries[from].id == id && self.ids.registered(user).next().is_none() => {
+                Found::One(from)
+            }
             [] => Found::None(self.advice(id, user)),
             _ => Found::Several(self.names(&files)),
         }

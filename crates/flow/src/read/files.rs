@@ -48,7 +48,8 @@ impl Content {
             if !is_flow {
                 let mut start = Vec::new();
                 std::fs::File::open(path)?.take(SNIFFED_BYTES).read_to_end(&mut start)?;
-                if sort_of(name, &xml::decode(&start)) == Sort::Other {
+                let start = xml::decode(&start);
+                if xml::root(&start).is_some() && sort_of(name, &start) == Sort::Other {
                     return Ok(Self::Other);
                 }
             }

@@ -3,7 +3,11 @@
 mod corpus;
 mod data;
 mod defects;
+mod drawing;
+mod formulas;
+mod handlers;
 mod naive;
+mod projects;
 mod random;
 mod semantics;
 
