@@ -159,6 +159,12 @@ def formulas() -> Seeds:
     return ours + literals("crates/logic/tests/**/*.rs", "docs/monitor.md")
 
 
+def flow_registries() -> Seeds:
+    root = b"<beans xmlns:w='urn:w' xmlns:p='http://www.springframework.org/schema/p'>"
+    found = literals("crates/flow/tests/flow/projects.rs", "docs/flow-projects.md")
+    return [root + text + b"</beans>" for text in found if b"egistry" in text]
+
+
 def flows() -> Seeds:
     found = literals("crates/flow/tests/**/*.rs", "crates/guard/tests/**/*.rs", "docs/flows.md")
     root = b"<flow xmlns:skep='urn:skep:flow:1'>"
@@ -282,6 +288,7 @@ TARGETS: dict[str, tuple[str, Callable[[], Seeds]]] = {
     "net": ("policy/src/java", quoted("crates/policy/tests/policy/net.rs")),
     "units": ("policy/src", quoted("crates/policy/src/units.rs")),
     "flow": ("flow/src", flows),
+    "flow-registry": ("flow/src/read", flow_registries),
     "ctl-ltl": ("flow/src/formula", quoted("crates/flow/tests/**/*.rs", "docs/flows.md")),
     "guard": ("guard/src", requests),
     "guard-sessions": ("guard/src/store", lambda: files("crates/guard/tests/guard/golden/*")),

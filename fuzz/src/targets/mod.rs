@@ -33,6 +33,7 @@ pub const ALL: &[Target] = &[
     ("net", policy::net),
     ("units", policy::units),
     ("flow", flow::xml),
+    ("flow-registry", flow::registry),
     ("ctl-ltl", flow::formula),
     ("guard", flow::guard),
     ("guard-sessions", skep_guard::fuzz::stored),

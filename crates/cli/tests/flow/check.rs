@@ -98,7 +98,10 @@ fn a_folder_is_checked_as_it_lies() {
     let listed = "main\troot\tapp/flows/main/flow.xml\nother\troot\tapp/flows/other/flow.xml\nsub\t-\tapp/flows/sub/flow.xml\n";
     assert_eq!(run(&files, &["list", "."]), (0, listed.to_owned()));
     let (code, text) = run(&files, &["check", "app"]);
-    assert!(code == 1 && text.starts_with("app/flows/main/flow.xml:3: error: `call` has no"), "{text}");
+    assert!(
+        code == 1 && text.starts_with("app/flows/main/flow.xml:3: error: `call` has no"),
+        "{text}"
+    );
     assert_eq!(run(&files, &["check", "app/flows/main/flow.xml"]), (code, text));
 
     for arguments in [&["draw", "app"][..], &["check", "app", "--spec=EF state = e"]] {
@@ -116,7 +119,8 @@ fn formulas_come_from_a_file() {
         let files = [("sub.xml", SUB.as_bytes()), ("specs.smv", specs)];
         run(&files, &["check", "sub.xml", "--specs=specs.smv"])
     };
-    let (code, text) = check(b"\xef\xbb\xbf-- ends\r\nSPEC\r\n  EF state = ok\r\nLTLSPEC F state != d;\r\n");
+    let (code, text) =
+        check(b"\xef\xbb\xbf-- ends\r\nSPEC\r\n  EF state = ok\r\nLTLSPEC F state != d;\r\n");
     assert!(code == 0 && text.ends_with("formulas that hold: 2 of 2\n"), "{text}");
     let (code, text) = check(b"SPEC EF state = ok\nSPEC EF\n state = yes");
     assert!(code == 2 && text.starts_with("skep: specs.smv:3: in `state = yes`"), "{text}");
@@ -127,7 +131,8 @@ fn formulas_come_from_a_file() {
 fn bad_input_exits_with_2() {
     assert_eq!(run_main(&["check", "absent.xml"]).0, 2);
     assert_eq!(run_main(&["check", "--spec=AG state != absent", "main.xml"]).0, 2);
-    let files = [("main.xml", MAIN.as_bytes()), ("sub.xml", SUB.as_bytes()), ("empty.xml", b"<flow/>")];
+    let files =
+        [("main.xml", MAIN.as_bytes()), ("sub.xml", SUB.as_bytes()), ("empty.xml", b"<flow/>")];
     let (code, text) = run(&files, &["check", "."]);
     assert!(code == 2 && text.contains("has no states") && text.contains("outcome `no`"), "{text}");
     let (code, text) = run(&[("beans.xml", b"<beans><bean/></beans>")], &["draw", "beans.xml"]);
