@@ -19,7 +19,7 @@ pub struct WayBack {
 
 /// Whether a person will see the response, as when a browser follows a link or sends a form.
 pub fn wants_html(request: &HeaderMap) -> bool {
-    let lists = |accept: &HeaderValue| accept.to_str().is_ok_and(|it| it.contains("text/html"));
+    let lists = |accept: &HeaderValue| accept.as_bytes().windows(9).any(|it| it == b"text/html");
     request.get(header::ACCEPT).is_some_and(lists)
 }
 

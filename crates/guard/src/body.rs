@@ -20,6 +20,13 @@ pub struct Buffered<B> {
     rest: Option<Pin<Box<B>>>,
 }
 
+/// Most bodies come in one piece, which is not copied.
+#[derive(Default)]
+struct Pieces {
+    earlier: Vec<u8>,
+    last: Bytes,
+}
+
 /// A body that keeps a count up until it has been written.
 pub struct Counted<B> {
     pub body: B,
@@ -39,14 +46,20 @@ impl<B: Body<Data = Bytes>> Buffered<B> {
     /// off or stalls. Trailers are dropped.
     pub(crate) async fn read(body: B, most: usize) -> Option<Self> {
         let reading = async {
-            let (mut body, mut read) = (Box::pin(body), Vec::new());
-            while body.size_hint().lower().saturating_add(read.len() as u64) <= most as u64 {
-                let Some(frame) = body.frame().await else { return Some(Bytes::from(read).into()) };
-                if let Some(data) = frame.ok()?.data_ref() {
-                    read.extend_from_slice(data);
+            let (mut body, mut pieces, mut length) = (Box::pin(body), Pieces::default(), 0);
+            let rest = loop {
+                if body.size_hint().lower().saturating_add(length) > most as u64 {
+                    break Some(body);
                 }
-            }
-            Some(Self { read: read.into(), rest: Some(body) })
+                if body.is_end_stream() {
+                    break None;
+                }
+                let Some(frame) = body.frame().await else { break None };
+                let data = frame.ok()?.into_data().unwrap_or_default();
+                length += data.len() as u64;
+                pieces.add(data);
+            };
+            Some(Self { read: pieces.join(), rest })
         };
         tokio::time::timeout(BODY_TIME, reading).await.ok()?
     }
@@ -54,6 +67,20 @@ impl<B: Body<Data = Bytes>> Buffered<B> {
     /// The body, unless it was too large to read.
     pub(crate) fn whole(&self) -> Option<&Bytes> {
         self.rest.is_none().then_some(&self.read)
+    }
+}
+
+impl Pieces {
+    fn add(&mut self, piece: Bytes) {
+        self.earlier.extend_from_slice(&std::mem::replace(&mut self.last, piece));
+    }
+
+    fn join(mut self) -> Bytes {
+        if self.earlier.is_empty() {
+            return self.last;
+        }
+        self.add(Bytes::new());
+        self.earlier.into()
     }
 }
 

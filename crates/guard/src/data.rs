@@ -1,7 +1,7 @@
 //! The values that a client's steps have bound, and how a pattern's placeholders meet them.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use skep_flow::http::Placeholder;
@@ -12,8 +12,12 @@ const MOST_BYTES: usize = 256;
 const HASHED: char = '\0';
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-/// The value of each name that has one.
-pub type Data = BTreeMap<String, String>;
+/// The value of each name that has one, ordered by name. A clone shares them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Data(Option<Arc<[(String, String)]>>);
+
+/// The names that a request or a response binds, with their values.
+pub type Bound = Vec<(String, String)>;
 
 /// What a request or a response has in a parameter or a JSON field.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,12 +34,47 @@ pub struct Matcher<'a> {
     /// Without this, any value is taken for the one that is held.
     held: Option<&'a Data>,
     binds: &'a [String],
-    pub bound: Data,
+    pub bound: Bound,
+}
+
+impl Data {
+    pub fn new() -> Self {
+        Self(None)
+    }
+
+    pub fn pairs(&self) -> &[(String, String)] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        find(self.pairs(), name)
+    }
+
+    /// These values, and in their place any that have just been bound.
+    pub fn with(&self, mut bound: Bound) -> Self {
+        if bound.is_empty() {
+            return self.clone();
+        }
+        for pair in self.pairs() {
+            if find(&bound, &pair.0).is_none() {
+                bound.push(pair.clone());
+            }
+        }
+        bound.sort_unstable();
+        Self(Some(bound.into()))
+    }
+
+    pub fn retain(&mut self, keeps: impl Fn(&str) -> bool) {
+        if !self.pairs().iter().all(|(name, _)| keeps(name)) {
+            let kept = self.pairs().iter().filter(|(name, _)| keeps(name));
+            *self = Self::new().with(kept.cloned().collect());
+        }
+    }
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(held: Option<&'a Data>, binds: &'a [String]) -> Self {
-        Self { held, binds, bound: Data::new() }
+        Self { held, binds, bound: Bound::new() }
     }
 
     /// `wanted` is text or a placeholder. Without it, any value will do.
@@ -71,11 +110,14 @@ impl<'a> Matcher<'a> {
             return false;
         }
         let value = stored_form(items);
-        if self.binds.iter().any(|bound| bound == name) {
-            return *self.bound.entry(name.to_owned()).or_insert_with(|| value.to_string())
-                == value;
+        if let Some(earlier) = find(&self.bound, name) {
+            return earlier == value;
         }
-        self.held.is_none_or(|held| held.get(name).is_some_and(|held| *held == value))
+        if self.binds.iter().any(|bound| bound == name) {
+            self.bound.push((name.to_owned(), value.into_owned()));
+            return true;
+        }
+        self.held.is_none_or(|held| held.get(name).is_some_and(|held| held == value))
     }
 }
 
@@ -86,6 +128,10 @@ pub fn fill(part: &str, data: &Data) -> Option<String> {
         None => part,
     };
     Some(utf8_percent_encode(text, ESCAPED).to_string())
+}
+
+fn find<'a>(pairs: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    pairs.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
 }
 
 /// The order of a list does not count, and a list of one equals its item.

@@ -23,6 +23,7 @@ pub fn of_request(key: &[u8; 32], head: &Parts, body: &[u8]) -> u64 {
     add(head.headers.get("idempotency-key").map_or(&[], |key| key.as_bytes()));
     // A browser draws a new boundary each time that it sends a multipart form.
     let kind = head.headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    let kind = kind.filter(|kind| kind.starts_with("multipart/"));
     let boundary = kind.and_then(|kind| kind.split_once("boundary=")).map(|(_, it)| it);
     let mut start = 0;
     if let Some(boundary) = boundary.filter(|boundary| !boundary.is_empty()) {

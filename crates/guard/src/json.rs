@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::data::Value;
@@ -11,15 +11,19 @@ use crate::data::Value;
 const MOST_ITEMS: usize = 10_000;
 
 #[derive(Clone, Copy)]
-pub struct Json<'a>(&'a RawValue);
+pub struct Json<'a>(&'a str);
 
-/// A member is repeated, or has a twin in another letter case, or a string is ill-formed.
+/// The JSON is ill-formed, or a member is repeated or has a twin in another letter case.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Unclear;
 
 impl<'a> Json<'a> {
+    /// An object is found to be ill-formed only when it is read, which saves a pass over it.
     pub fn parse(body: &'a [u8]) -> Option<Self> {
-        serde_json::from_slice(body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body)).ok().map(Self)
+        let text = std::str::from_utf8(body).ok()?;
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text).trim_ascii();
+        let is_sound = text.starts_with('{') || Self(text).read::<IgnoredAny>().is_ok();
+        is_sound.then_some(Self(text))
     }
 
     /// The value at a name such as `order.items.0.id`. A number keeps its digits as written.
@@ -34,55 +38,63 @@ impl<'a> Json<'a> {
 
     /// Calls `each` with every member, if this is an object, until it returns false.
     pub fn members(self, each: impl FnMut(&str, Json<'a>) -> bool) -> Result<(), Unclear> {
-        if !self.0.get().starts_with('{') {
+        if !self.0.starts_with('{') {
             return Ok(());
         }
-        let mut reader = serde_json::Deserializer::from_str(self.0.get());
-        reader.deserialize_map(Members(each)).map_err(|_| Unclear)
+        let mut reader = serde_json::Deserializer::from_str(self.0);
+        reader.deserialize_map(Members(each)).and_then(|()| reader.end()).map_err(|_| Unclear)
     }
 
     fn child(self, step: &str) -> Result<Option<Self>, Unclear> {
-        if self.0.get().starts_with('[') {
+        if self.0.starts_with('[') {
             let items = self.items()?;
             return Ok(step.parse().ok().and_then(|index: usize| items.get(index).copied()));
         }
         let mut found = None;
         self.members(|name, value| {
-            !folded(name).eq(folded(step)) || (name == step && found.replace(value).is_none())
+            !is_like(name, step) || (name == step && found.replace(value).is_none())
         })?;
         Ok(found)
     }
 
     fn items(self) -> Result<Vec<Self>, Unclear> {
         // A unit takes no memory, so counting is safe however long the array is.
-        let counted: Vec<serde::de::IgnoredAny> = self.read()?;
+        let counted: Vec<IgnoredAny> = self.read()?;
         if counted.len() > MOST_ITEMS {
             return Err(Unclear);
         }
-        Ok(self.read::<Vec<&RawValue>>()?.into_iter().map(Self).collect())
+        Ok(self.read::<Vec<&RawValue>>()?.into_iter().map(|item| Self(item.get())).collect())
     }
 
     fn value(self) -> Result<Value, Unclear> {
-        if self.0.get().starts_with('[') {
+        if self.0.starts_with('[') {
             let items = self.items()?.into_iter().map(Self::plain);
             return Ok(items.collect::<Result<Option<_>, _>>()?.map_or(Value::Nested, Value::List));
         }
-        let other = if self.0.get() == "null" { Value::Null } else { Value::Nested };
+        let other = if self.0 == "null" { Value::Null } else { Value::Nested };
         Ok(self.plain()?.map_or(other, Value::One))
     }
 
     /// The text of a string, a number or a Boolean.
     fn plain(self) -> Result<Option<String>, Unclear> {
-        match self.0.get().as_bytes().first() {
+        match self.0.as_bytes().first() {
             Some(b'"') => self.read().map(Some),
             Some(b'{' | b'[' | b'n') => Ok(None),
-            _ => Ok(Some(self.0.get().to_owned())),
+            _ => Ok(Some(self.0.to_owned())),
         }
     }
 
     fn read<T: serde::Deserialize<'a>>(self) -> Result<T, Unclear> {
-        serde_json::from_str(self.0.get()).map_err(|_| Unclear)
+        serde_json::from_str(self.0).map_err(|_| Unclear)
     }
+}
+
+fn is_like(one: &str, other: &str) -> bool {
+    let is_plain = |name: &str| name.bytes().all(|byte| (1..0x80).contains(&byte));
+    if is_plain(one) && is_plain(other) {
+        return one.eq_ignore_ascii_case(other);
+    }
+    folded(one).eq(folded(other))
 }
 
 /// A name without case, as Go and ASP.NET match it, and up to a NUL, as C reads it.
@@ -102,7 +114,7 @@ impl<'a, F: FnMut(&str, Json<'a>) -> bool> Visitor<'a> for Members<F> {
 
     fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<(), A::Error> {
         while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
-            if !(self.0)(&name, Json(value)) {
+            if !(self.0)(&name, Json(value.get())) {
                 return Err(serde::de::Error::custom("an unclear member"));
             }
         }
@@ -132,6 +144,7 @@ mod tests {
             assert_eq!(Json::parse(body.as_bytes()).unwrap().field("a.id"), expected, "{body}");
         }
         assert_eq!(Json::parse(b"[{\"id\": 7}]").unwrap().field("0.id"), one("7"));
-        assert!(Json::parse(b"{} {}").is_none());
+        assert!(Json::parse(b"[] {}").is_none());
+        assert_eq!(Json::parse(b"{} {}").unwrap().field("a"), Err(Unclear));
     }
 }

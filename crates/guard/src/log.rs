@@ -77,6 +77,9 @@ impl fmt::Display for Event<'_> {
 
 /// The nearest address that is not a trusted proxy's. A client can forge all that lie beyond it.
 pub(crate) fn client_address(peer: IpAddr, headers: &HeaderMap, trusted: &[IpNet]) -> IpAddr {
+    if trusted.is_empty() {
+        return peer.to_canonical();
+    }
     let lines = headers.get_all("x-forwarded-for").iter().rev();
     let mut hops = lines.flat_map(|line| line.to_str().unwrap_or_default().rsplit(','));
     let mut client = peer.to_canonical();

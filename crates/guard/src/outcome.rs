@@ -6,7 +6,7 @@ use http::{HeaderMap, Method, StatusCode, header};
 use skep_flow::http::{Field, ResponsePattern};
 use smallvec::SmallVec;
 
-use crate::data::{Data, Matcher, Value};
+use crate::data::{Bound, Data, Matcher, Value};
 use crate::json::{Json, Unclear};
 use crate::route;
 use crate::rules::{MOST_VALUES, Position, Rules, Run};
@@ -153,7 +153,7 @@ impl<'a> Reply<'a> {
                 }
             }
             let Some(bound) = matched? else { return Ok(false) };
-            run.data.extend(bound);
+            run.data = run.data.with(bound);
         }
         Ok(true)
     }
@@ -164,7 +164,7 @@ impl<'a> Reply<'a> {
         pattern: &ResponsePattern,
         held: &Data,
         token: &mut Option<String>,
-    ) -> Result<Option<Data>, Unclear> {
+    ) -> Result<Option<Bound>, Unclear> {
         let mut matcher = Matcher::new(Some(held), &pattern.binds);
         if !self.head_matches(pattern, &mut matcher) {
             return Ok(None);

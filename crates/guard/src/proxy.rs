@@ -113,7 +113,8 @@ impl Proxy {
 }
 
 fn start_worker() -> io::Result<Handle> {
-    let runtime = Builder::new_current_thread().enable_all().build()?;
+    // Under load, a longer interval means fewer calls of epoll, and more requests served by each.
+    let runtime = Builder::new_current_thread().event_interval(511).enable_all().build()?;
     let handle = runtime.handle().clone();
     std::thread::Builder::new().spawn(move || runtime.block_on(std::future::pending::<()>()))?;
     Ok(handle)

@@ -182,20 +182,21 @@ pub fn canonical(raw: &str) -> Result<Cow<'_, str>, RefusedRequest> {
     let refusal = RefusedRequest::unclear("its path can be read in more than one way");
     let path = percent_decode_str(raw).decode_utf8().map_err(|_| refusal)?;
     let slashes = |text: &str| text.bytes().filter(|&byte| byte == b'/').count();
+    let ends_oddly = |pair: &[u8]| matches!(pair, [b'.' | b' ' | b'/', b'/']);
     let is_odd = |c: char| c.is_control() || matches!(c, '\\' | ';' | '%' | '?' | '#');
     // Windows drops a final dot or space, which also covers `.` and `..`.
     let sound = path.starts_with('/')
         && slashes(raw) == slashes(&path)
         && !path.contains(is_odd)
-        && !path.contains("//")
-        && !path.split('/').any(|segment| segment.ends_with(['.', ' ']));
+        && !path.as_bytes().windows(2).any(ends_oddly)
+        && !path.ends_with(['.', ' ']);
     sound.then_some(path).ok_or(refusal)
 }
 
 /// A servlet container puts its session in the path until it has seen a cookie.
 pub fn without_session(path: &str) -> &str {
-    path.split_once(";jsessionid=")
-        .filter(|(_, id)| !id.contains('/'))
+    path.split_once(';')
+        .filter(|(_, rest)| rest.starts_with("jsessionid=") && !rest.contains('/'))
         .map_or(path, |(path, _)| path)
 }
 
@@ -214,6 +215,13 @@ pub fn matches(pattern: &str, path: &str) -> bool {
 
 /// Whether a lenient server might take the path for the pattern.
 fn resembles(pattern: &str, path: &str) -> bool {
+    // Most differ in their first letter, which is quicker to see.
+    if let (Some(wanted), Some(found)) = (pattern.as_bytes().get(1), path.as_bytes().get(1))
+        && *wanted != b'*'
+        && !wanted.eq_ignore_ascii_case(found)
+    {
+        return false;
+    }
     let mut segments = path.split('/');
     pattern.trim_end_matches('/').split('/').all(|wanted| {
         segments.next().is_some_and(|segment| {

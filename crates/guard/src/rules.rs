@@ -58,16 +58,6 @@ pub struct Run<'a> {
     pub responses: Vec<&'a [ResponsePattern]>,
 }
 
-impl Plan<'_> {
-    /// Whether the outcome may be in the response's body.
-    pub fn reads_body(&self) -> bool {
-        let Plan::Move { runs, .. } = self else { return false };
-        runs.iter()
-            .flat_map(|run| &run.responses)
-            .any(|it| it.iter().any(ResponsePattern::reads_body))
-    }
-}
-
 impl Rules {
     pub fn new(model: Model) -> Result<Self> {
         let usable = model.edges.iter().filter(|edge| is_usable(edge)).chain([&model.start]);
@@ -155,9 +145,7 @@ impl Rules {
         }
         if let patterns @ [_, ..] = requests_of(edge) {
             let bound = patterns.iter().find_map(|pattern| signal.matches(pattern, data))?;
-            let mut data = data.clone();
-            data.extend(bound);
-            return Some(data);
+            return Some(data.with(bound));
         }
         // Without a binding, an event is signalled in Spring's way, at the view's own page.
         let event = signal.event()?;
@@ -174,9 +162,9 @@ impl Rules {
 
     /// Drops each value whose property the model has set to false.
     pub fn forget_unset(&self, data: &mut Data, values: &Values) {
-        data.retain(|name, _| {
+        data.retain(|name| {
             let mut variables = self.model.variables.iter();
-            let variable = variables.position(|it| it.scope == Scope::Property && it.id == *name);
+            let variable = variables.position(|it| it.scope == Scope::Property && it.id == name);
             variable.is_some_and(|variable| values.get(variable))
         });
     }

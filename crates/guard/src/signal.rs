@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
 use skep_flow::http::{Field, Placeholder, RequestPattern};
 
-use crate::data::{Data, Matcher, Value};
+use crate::data::{Bound, Data, Matcher, Value};
 use crate::json::Json;
 use crate::refusal::RefusedRequest;
 use crate::route::Route;
@@ -142,7 +142,7 @@ impl<'a> Signal<'a> {
     }
 
     /// If the request is one of the pattern's, what it binds.
-    pub fn matches(&self, pattern: &RequestPattern, held: &Data) -> Option<Data> {
+    pub fn matches(&self, pattern: &RequestPattern, held: &Data) -> Option<Bound> {
         let names = |method: &String| {
             method == self.method.as_str() || (method == "*" && self.method != Method::HEAD)
         };
@@ -156,7 +156,7 @@ impl<'a> Signal<'a> {
         pattern: &RequestPattern,
         ignored: Option<&str>,
         held: &Data,
-    ) -> Option<Data> {
+    ) -> Option<Bound> {
         let mut matcher = Matcher::new((!self.ignores_data).then_some(held), &pattern.binds);
         let fits = self.route.is_of(pattern)
             && self
@@ -171,16 +171,17 @@ impl<'a> Signal<'a> {
     }
 
     fn read_json(&mut self, body: &[u8]) -> Result<(), RefusedRequest> {
-        let json = Json::parse(body).ok_or(RefusedRequest::unclear("its JSON is ill-formed"))?;
+        let unclear = RefusedRequest::unclear("its JSON is ill-formed, or can be read in two ways");
+        let json = Json::parse(body).ok_or(unclear)?;
         // Some servers give the members of a JSON body as parameters.
         let is_harmless = |name: &str, _| match self.significant(name) {
             None | Some(EVENT | EXECUTION) => true,
             Some(_) => self.route.json.iter().any(|(field, _)| first_step(field) == name),
         };
-        json.members(is_harmless).map_err(|_| UNCLEAR)?;
+        json.members(is_harmless).map_err(|_| unclear)?;
         for (name, _) in &self.route.json {
             if get(&self.json, name).is_none() {
-                let value = json.field(name).map_err(|_| UNCLEAR)?;
+                let value = json.field(name).map_err(|_| unclear)?;
                 self.json.extend(value.map(|value| (name.as_str(), value)));
             }
         }

@@ -5,6 +5,7 @@ use std::sync::{Arc, MutexGuard};
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Response, StatusCode, header, request, response};
+use skep_flow::http::ResponsePattern;
 use smallvec::SmallVec;
 
 use crate::answer::{self, WayBack};
@@ -12,6 +13,7 @@ use crate::claim::Claim;
 use crate::client::{Client, Effects};
 use crate::flows::{Flows, Signals};
 use crate::intake::Summary;
+use crate::key::SessionKey;
 use crate::log::{Event, LoggedRequest};
 use crate::metrics::Handled;
 use crate::outcome::{Outcome, Reply};
@@ -61,7 +63,16 @@ impl Verdict<'_> {
     }
 
     pub fn reads_body(&self) -> bool {
-        self.plans.iter().flatten().any(Plan::reads_body)
+        self.patterns().any(ResponsePattern::reads_body)
+    }
+
+    /// All that the response will be compared with.
+    fn patterns(&self) -> impl Iterator<Item = &ResponsePattern> {
+        let runs = self.plans.iter().flat_map(|plan| match plan {
+            Some(Plan::Move { runs, .. }) => runs.as_slice(),
+            _ => &[],
+        });
+        runs.flat_map(|run| &run.responses).copied().flatten()
     }
 }
 
@@ -123,7 +134,12 @@ impl<'a> Visit<'a> {
             verdict.refusal = verdict.refusal.or(refusal);
             verdict.plans.push(plan.ok());
         }
-        verdict.cause = (verdict.is_step() && self.client.has_key()).then(|| self.cause(head));
+        // Only a response's body can change a token.
+        let may_rekey = match self.guard.settings.session {
+            SessionKey::Bearer => verdict.patterns().any(|pattern| pattern.token.is_some()),
+            SessionKey::Guard | SessionKey::Cookie(_) => verdict.is_step(),
+        };
+        verdict.cause = (may_rekey && self.client.has_key()).then(|| self.cause(head));
         verdict
     }
 

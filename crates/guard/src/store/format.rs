@@ -10,6 +10,7 @@ use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundK
 use serde::{Deserialize, Serialize};
 use skep_flow::model::Values;
 
+use crate::data::Data;
 use crate::key::Key;
 use crate::rules::Position;
 use crate::session::{Sent, State};
@@ -103,7 +104,7 @@ pub fn seal(state: &State, key: &Key, nonce: u128) -> Vec<u8> {
         location: at.location,
         values: at.values.iter().map(|values| values.words().into()).collect(),
         execution: at.execution.as_deref(),
-        data: at.data.iter().map(|(name, value)| (&**name, &**value)).collect(),
+        data: at.data.pairs().iter().map(|(name, value)| (&**name, &**value)).collect(),
     });
     let cookies = state.jar.cookies.iter();
     let cookies =
@@ -140,7 +141,8 @@ pub fn decode(plain: &[u8]) -> Option<State> {
             location,
             values: values.iter().map(|words| Values::from_words(words)).collect(),
             execution: execution.map(str::to_owned),
-            data: data.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            data: Data::new()
+                .with(data.into_iter().map(|(name, value)| (name.into(), value.into())).collect()),
         };
         state.positions.push((FlowVersion { flow, content }, Arc::new(position)));
     }
