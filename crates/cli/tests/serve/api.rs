@@ -273,3 +273,26 @@ fn a_request_chooses_its_locale() {
         assert_eq!(server.run("ok", json!({"source": source, "locale": locale}))["stdout"], output);
     }
 }
+
+#[test]
+fn a_query_parameter_is_obeyed_or_refused() {
+    let place = Place::new();
+    let server = Server::start(&place, &["--cold"]);
+    let job = json!({"language_id": 46, "source_code": "sleep 0.2"});
+    for (head, named) in [
+        ("POST /v1/run?wiat=false", "wiat"),
+        ("POST /v1/run?wait=true&wait=false", "twice"),
+        ("GET /v1/jobs?wait=true", "offset, limit"),
+        ("POST /run_code?run_timeout=1", "run_timeout"),
+        ("POST /submissions?base64=true", "base64_encoded"),
+        ("GET /submissions?wait=true", "waited"),
+        ("GET /languages?fields=id", "fields"),
+    ] {
+        says(&server.expect(400, head, job.clone())["error"], named);
+    }
+    let made =
+        server.expect(201, "POST /submissions?wait=false&X-Auth-User=a&cpu_time_limit=9", job);
+    let shown =
+        server.get(&format!("/submissions/{}?wait=true&fields=*&_=1", text(&made["token"])));
+    assert_eq!([&shown["status"]["id"], &shown["cpu_time_limit"]], [&json!(3), &json!("9.0")]);
+}

@@ -1,7 +1,5 @@
 //! A client whose token is known.
 
-use std::collections::HashMap;
-
 use axum::extract::{FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, Uri};
@@ -12,7 +10,7 @@ use crate::tokens::Tokens;
 #[derive(Clone)]
 pub struct Caller {
     pub owner: String,
-    query: HashMap<String, String>,
+    query: Vec<(String, String)>,
 }
 
 impl Caller {
@@ -20,7 +18,7 @@ impl Caller {
     pub fn identify(tokens: &Tokens, request: &mut Request) -> Option<Self> {
         let uri = request.uri().clone();
         let query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-        let query: HashMap<_, _> = query.into_owned().collect();
+        let query: Vec<_> = query.into_owned().collect();
         let path = uri.path().trim_matches('/');
         let (first, rest) = path.split_once('/').unwrap_or((path, ""));
         let by_path = tokens.owner(&Vec::from_iter(percent_encoding::percent_decode_str(first)));
@@ -31,7 +29,7 @@ impl Caller {
         let bearer = bearer
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map(|(_, token)| token);
-        let offered = [bearer, text("x-auth-token"), query.get("X-Auth-Token").map(String::as_str)];
+        let offered = [bearer, text("x-auth-token"), value_in(&query, "X-Auth-Token")];
         let by_field = || {
             offered.into_iter().flatten().find_map(|secret| tokens.owner(secret.trim().as_bytes()))
         };
@@ -40,7 +38,11 @@ impl Caller {
     }
 
     pub fn parameter(&self, name: &str) -> Option<&str> {
-        self.query.get(name).map(String::as_str)
+        value_in(&self.query, name)
+    }
+
+    pub fn parameters(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.query.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     pub fn number(&self, name: &str, default: u32) -> Reply<u32> {
@@ -57,4 +59,8 @@ impl<S: Sync> FromRequestParts<S> for Caller {
         let why = "a token is required; send it as `Authorization: Bearer TOKEN` or `X-Auth-Token: TOKEN`";
         parts.extensions.get().cloned().ok_or_else(|| Failure::new(StatusCode::UNAUTHORIZED, why))
     }
+}
+
+fn value_in<'q>(query: &'q [(String, String)], name: &str) -> Option<&'q str> {
+    query.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
 }

@@ -12,6 +12,7 @@ mod health;
 mod judge0;
 mod listener;
 mod page;
+mod query;
 mod reply;
 mod router;
 mod v1;

@@ -16,7 +16,7 @@ use super::app::{App, Shared};
 use super::caller::Caller;
 use super::health::health;
 use super::reply::{Failure, Reply};
-use super::{fusion, judge0, page, v1};
+use super::{fusion, judge0, page, query, v1};
 use crate::log;
 use crate::sync::blocking;
 
@@ -27,9 +27,7 @@ pub fn router(app: &Arc<App>) -> Router {
         .merge(fusion::routes())
         .merge(skep_flow_page::api())
         .route("/metrics", get(metrics))
-        .route_layer(from_fn(async |_: Caller, request: Request, next: Next| {
-            next.run(request).await
-        }));
+        .route_layer(from_fn(admit));
     let name_route = async |route: MatchedPath, request: Request, next: Next| {
         let mut response = next.run(request).await;
         response.extensions_mut().insert(route);
@@ -79,6 +77,11 @@ pub async fn respond(app: &App, mut router: Router, mut request: Request) -> Res
         }),
     );
     response
+}
+
+async fn admit(caller: Caller, route: MatchedPath, request: Request, next: Next) -> Reply {
+    query::check(request.method(), route.as_str(), &caller)?;
+    Ok(next.run(request).await)
 }
 
 async fn metrics(State(app): Shared) -> Reply {

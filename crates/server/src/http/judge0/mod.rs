@@ -8,6 +8,7 @@ mod parameters;
 mod submissions;
 
 pub use bounds::DEFAULT_MEMORY;
+pub use input::INPUTS;
 pub use output::callback;
 #[cfg(any(feature = "fuzzing", clippy))]
 pub use {input::Reader, parameters::read_body};

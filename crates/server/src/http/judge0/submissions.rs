@@ -119,6 +119,7 @@ async fn answer(job: &Job, view: Option<View>, deadline: Instant) -> (Value, boo
 
 async fn show(State(app): Shared, caller: Caller, Path(token): Path<String>) -> Reply<Json<Value>> {
     let view = View::of(&Parameters::of(&caller)?)?;
+    wait_if_asked(&app, &caller, std::slice::from_ref(&token)).await?;
     Ok(Json(shown(&view, &submission(&app, &caller, token).await?)?))
 }
 
@@ -129,10 +130,14 @@ async fn show_batch(State(app): Shared, caller: Caller, headers: HeaderMap) -> R
         listed.unwrap_or_default().split(',').map(str::trim).filter(|token| !token.is_empty());
     let tokens: Vec<_> = tokens.map(String::from).collect();
     check_batch(tokens.len())?;
+    wait_if_asked(&app, &caller, &tokens).await?;
     blocking(move || Ok(Json(json!({"submissions": show_all(&app, &caller, tokens)?})))).await
 }
 
 async fn list(State(app): Shared, caller: Caller) -> Reply<Json<Value>> {
+    if Parameters::of(&caller)?.waits {
+        return Err(Failure::new(StatusCode::BAD_REQUEST, "a list cannot be waited for"));
+    }
     let page = caller.number("page", 1)?.max(1);
     let size = caller.number("per_page", 20)?.clamp(1, limits::PAGE as u32);
     blocking(move || {
@@ -156,6 +161,7 @@ async fn delete(
     caller: Caller,
     Path(token): Path<String>,
 ) -> Reply<Json<Value>> {
+    wait_if_asked(&app, &caller, std::slice::from_ref(&token)).await?;
     let (mut view, record) =
         (View::of(&Parameters::of(&caller)?)?, submission(&app, &caller, token).await?);
     if record.outcome.is_none() {
@@ -169,6 +175,17 @@ async fn delete(
     let answer = shown(&view, &record)?;
     blocking(move || app.jobs.store.delete(&record.id)).await?;
     Ok(Json(answer))
+}
+
+/// A token that is unknown is left to the caller.
+async fn wait_if_asked(app: &App, caller: &Caller, tokens: &[String]) -> Reply<()> {
+    let (waits, deadline) = (Parameters::of(caller)?.waits, Instant::now() + limits::WAIT);
+    for token in tokens.iter().filter(|_| waits) {
+        if let Ok(job) = app.find(caller, token.clone()).await {
+            job.wait(deadline.saturating_duration_since(Instant::now())).await;
+        }
+    }
+    Ok(())
 }
 
 async fn submission(app: &App, caller: &Caller, token: String) -> Reply<Record> {
