@@ -8,7 +8,6 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import javax.tools.JavaFileObject;
 import skep.compiler.Reply.Verdict;
 
 /**
@@ -30,6 +29,8 @@ final class Javac {
 
     /** By their options, the one used longest ago first. */
     private final Map<List<String>, Session> sessions = new LinkedHashMap<>();
+    /** For what many jobs share: the outline of a course, and its compiled tests. */
+    final Memo memo = new Memo();
 
     Reply compile(Request request) throws IOException {
         Reply reply = compileInKeptSession(request);
@@ -48,10 +49,11 @@ final class Javac {
         }
     }
 
-    /** Drops every session. */
+    /** Drops every session and result. */
     void forget() throws IOException {
         for (Session session : sessions.values()) session.close();
         sessions.clear();
+        memo.clear();
     }
 
     /** Returns null if the request needs a session of its own. */
@@ -67,7 +69,7 @@ final class Javac {
                 return null;
             }
         }
-        Reply reply = session.compile(request.stages);
+        Reply reply = session.compile(request.stages, memo);
         boolean isAsFresh = session.isAsFresh();
         session.bytesSeen += Math.max(request.bytes, LEAST_BYTES_PER_JOB);
         if (session.bytesSeen < MAX_BYTES_PER_SESSION && session.clean()) keep(request.options, session);
@@ -99,8 +101,8 @@ final class Javac {
     }
 
     private static boolean hasModule(Request request) {
-        for (List<JavaFileObject> stage : request.stages) {
-            for (JavaFileObject source : stage) {
+        for (List<Source> stage : request.stages) {
+            for (Source source : stage) {
                 if (source.getName().endsWith("module-info.java")) return true;
             }
         }

@@ -2,6 +2,7 @@ package skep.compiler;
 
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import skep.compiler.outline.Outline;
@@ -52,9 +53,17 @@ public final class Main {
     }
 
     private static Reply outline(Request request) throws IOException {
+        List<String> inputs = new ArrayList<>(List.of(request.question.size() + " words, " + request.options.size() + " options"));
+        inputs.addAll(request.question);
+        inputs.addAll(request.options);
+        request.stages.get(0).forEach(source -> source.addTo(inputs));
         try {
-            byte[] answer = Outline.of(request.stages.get(0), request.question, request.options);
-            return new Reply(Reply.Verdict.COMPILED, "", List.of(new Reply.ClassFile("answer", "", answer)));
+            List<Reply.ClassFile> answer = JAVAC.memo.get(inputs);
+            if (answer == null) {
+                answer = List.of(new Reply.ClassFile("answer", "", Outline.of(List.copyOf(request.stages.get(0)), request.question, request.options)));
+                if (request.question.get(0).equals("course")) JAVAC.memo.put(inputs, answer);
+            }
+            return new Reply(Reply.Verdict.COMPILED, "", answer);
         } catch (RuntimeException | Error thrown) {
             // The compiler says so if the options or the libraries are at fault.
             Reply probed = JAVAC.compile(request("Empty.java", "", request.options));
@@ -76,13 +85,17 @@ public final class Main {
         for (String name : samples.keySet()) {
             if (name.endsWith(".java") || HAS_JUNIT && name.endsWith(".junit-source")) compileSample(name, samples);
         }
+        if (!HAS_JUNIT) return;
+        Request graded = sample(REHEARSED, samples);
+        graded.stages.add(sample(REHEARSED_TEST, samples).stages.get(0));
+        JAVAC.compile(graded);
     }
 
     /** If the libraries keep a sample from compiling, each job finds that out and says why. */
     private static void compileSample(String name, Map<String, byte[]> samples) throws IOException {
         Reply reply = JAVAC.compile(sample(name, samples));
         reply.toBytes();
-        if (reply.verdict() == Reply.Verdict.COMPILED && name.endsWith(".junit-source")) Outline.warm(sample(name, samples).stages.get(0), name.equals(REHEARSED_TEST));
+        if (reply.verdict() == Reply.Verdict.COMPILED && name.endsWith(".junit-source")) Outline.warm(List.copyOf(sample(name, samples).stages.get(0)), name.equals(REHEARSED_TEST));
     }
 
     private static Request sample(String name, Map<String, byte[]> samples) throws IOException {

@@ -2,13 +2,12 @@ package skep.compiler;
 
 import java.util.ArrayList;
 import java.util.List;
-import javax.tools.JavaFileObject;
 
 /** What a supervisor asks of the compiler. The items' names are those of request.rs. */
 final class Request {
     final List<String> options = new ArrayList<>();
     /** Each stage is compiled before the next is seen. */
-    final List<List<JavaFileObject>> stages = new ArrayList<>(List.of(new ArrayList<>()));
+    final List<List<Source>> stages = new ArrayList<>(List.of(new ArrayList<>()));
     /** If there are any, the sources are not compiled, and {@link skep.compiler.outline.Outline} answers. */
     final List<String> question = new ArrayList<>();
     /** The libraries and then the guest's own jars and folders, if it has any. */

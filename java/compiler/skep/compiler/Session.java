@@ -1,16 +1,23 @@
 package skep.compiler;
 
 import com.sun.tools.javac.api.JavacTool;
+import com.sun.tools.javac.code.Symbol.ClassSymbol;
+import com.sun.tools.javac.code.Symbol.PackageSymbol;
+import com.sun.tools.javac.code.Symtab;
+import com.sun.tools.javac.comp.Modules;
 import com.sun.tools.javac.main.JavaCompiler;
 import com.sun.tools.javac.util.Context;
 import com.sun.tools.javac.util.JCDiagnostic;
 import com.sun.tools.javac.util.Log;
+import com.sun.tools.javac.util.Names;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import javax.tools.JavaFileObject;
 import skep.compiler.Reply.Verdict;
 
@@ -37,11 +44,19 @@ final class Session implements Closeable {
     }
 
     /** Compiles one job. Call {@link #clean} before the next. */
-    Reply compile(List<List<JavaFileObject>> stages) {
+    Reply compile(List<List<Source>> stages) {
+        return compile(stages, null);
+    }
+
+    /** The second of two stages is taken from the memo, or put there. */
+    Reply compile(List<List<Source>> stages, Memo memo) {
         boolean compiled = true;
         try {
-            for (List<JavaFileObject> sources : stages) {
-                if (compiled && !sources.isEmpty()) compiled = compiler == null ? begin(sources) : compiler.add(sources);
+            for (List<Source> sources : stages) {
+                if (!compiled || sources.isEmpty()) continue;
+                if (compiler == null) compiled = begin(List.copyOf(sources));
+                else if (memo != null && stages.size() == 2 && sources == stages.get(1)) compiled = addOrRecall(stages.get(0), sources, memo);
+                else compiled = compiler.add(List.copyOf(sources));
             }
         } catch (IllegalArgumentException | IllegalStateException badOption) {
             return new Reply(Verdict.SETUP, messages + badOption.getMessage() + "\n");
@@ -85,6 +100,51 @@ final class Session implements Closeable {
     /** A crash leaves javac in the middle of its work, and a class that fails to load stays marked. */
     private boolean isSound() {
         return compiler != null && compiler.thrown == null && !couldNotLoadClass;
+    }
+
+    /** A course's tests take longer to compile than most submissions, which mostly declare the same. */
+    private boolean addOrRecall(List<Source> earlier, List<Source> sources, Memo memo) {
+        List<String> inputs = inputsOf(earlier, sources);
+        List<Reply.ClassFile> known = inputs == null ? null : memo.get(inputs);
+        if (known != null) {
+            files.classes.addAll(known);
+            return true;
+        }
+        int before = files.classes.size();
+        boolean compiled = compiler.add(List.copyOf(sources));
+        if (compiled && inputs != null && messages.getBuffer().isEmpty() && isAsFresh()) {
+            memo.put(inputs, List.copyOf(files.classes.subList(before, files.classes.size())));
+        }
+        return compiled;
+    }
+
+    /** All that the classes of these sources depend on, or null if that is not certain. */
+    private List<String> inputsOf(List<Source> earlier, List<Source> sources) {
+        List<String> inputs = new ArrayList<>(options);
+        sources.forEach(source -> source.addTo(inputs));
+        String text = String.join("\n", inputs);
+        // An escape or an ignorable character can spell a name, and a warning can depend on anything.
+        boolean isPlain = !text.contains("\\u") && !hasIgnorable(text) && messages.getBuffer().isEmpty()
+                && options.stream().noneMatch(option -> option.startsWith("-Xlint") || option.equals("-Werror"));
+        List<ClassSymbol> topLevel = new ArrayList<>();
+        Set<String> origins = new HashSet<>();
+        for (Reply.ClassFile file : files.classes) {
+            String name = file.path().substring(0, file.path().length() - ".class".length()).replace('/', '.');
+            ClassSymbol type = Symtab.instance(context).getClass(Modules.instance(context).getDefaultModule(), Names.instance(context).fromString(name));
+            if (type != null && type.owner instanceof PackageSymbol) topLevel.add(type);
+            origins.add(file.origin());
+        }
+        // A source with no class still makes its package exist.
+        if (!isPlain || origins.size() != earlier.size()) return null;
+        inputs.add(Declarations.of(topLevel, text));
+        return inputs;
+    }
+
+    private static boolean hasIgnorable(String text) {
+        for (char letter : text.toCharArray()) {
+            if ((letter < ' ' || letter > '~') && (Character.isIdentifierIgnorable(letter) || Character.isSurrogate(letter))) return true;
+        }
+        return false;
     }
 
     private boolean begin(List<JavaFileObject> sources) {

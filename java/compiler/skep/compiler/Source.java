@@ -3,6 +3,7 @@ package skep.compiler;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.nio.file.Path;
+import java.util.List;
 import javax.tools.SimpleJavaFileObject;
 
 /** A source file in memory, under the name that messages should give it. */
@@ -32,6 +33,12 @@ final class Source extends SimpleJavaFileObject {
     @Override
     public boolean isNameCompatible(String simpleName, Kind kind) {
         return isAlone && kind == Kind.SOURCE && !simpleName.endsWith("-info") || super.isNameCompatible(simpleName, kind);
+    }
+
+    /** Adds all that it consists of to the inputs of a result. */
+    void addTo(List<String> inputs) {
+        inputs.add(name);
+        inputs.add(text);
     }
 
     static URI uriOf(String name) {
