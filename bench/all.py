@@ -55,6 +55,7 @@ BENCHMARKS = [
     Benchmark("monitor-decisions", "examples/decisions"),
     Benchmark("monitor-agreement", "bench/monitor_agreement.py --monpoly MONPOLY", is_long=True),
     Benchmark("grade", "bench/grade.py --runs 7 --peer-sample 20"),
+    Benchmark("grade-paths", "bench/grade.py --paths", is_long=True),
     Benchmark("grade-library", "bench/grade.py --library CODEC --lib /usr/share/java/commons-lang3.jar", is_long=True),
     Benchmark("serve", "bench/serve.py latency throughput --size 9"),
     Benchmark("serve-cluster", "bench/serve.py cluster", is_long=True),

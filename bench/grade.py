@@ -3,7 +3,8 @@
 
 The peer is the best that a user could do: JDK 25, the serial collector, C1 alone, and AOT caches
 that were trained on this very assignment. Verdicts are compared. With --library, it instead runs
-a Maven project's own suite both ways, and compares each test's result.
+a Maven project's own suite both ways, and compares each test's result. With --paths, it times
+each way of grading a class, and fails if a cell of any is cold.
 """
 
 import argparse
@@ -20,10 +21,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 from xml.etree import ElementTree
 
+import grade_paths
 from run import PAUSE, ROOT, TUNED, Bench, Command, Row
 
 JARS = (
@@ -33,8 +36,6 @@ JARS = (
 )
 CONSOLE = "org.junit.platform.console.ConsoleLauncher"
 JAVAC = ["-m", "jdk.compiler/com.sun.tools.javac.Main", "-proc:none"]
-# Each submission of the class has one of these changes.
-MISTAKES = [("", ""), ("", ""), ("ring.after.key", "ring.before.key"), ("misses++", "hits++"), ("< 1", "< 0")]
 CORES = len(os.sched_getaffinity(0))
 
 T = TypeVar("T")
@@ -53,6 +54,17 @@ def clocked(work: Callable[[], T]) -> tuple[float, T]:
     started = time.perf_counter()
     result = work()
     return (time.perf_counter() - started) * 1000, result
+
+
+def watched(command: Command) -> tuple[float, float]:
+    """The seconds that it takes, and the megabytes that its own process needs."""
+    started, peak = time.perf_counter(), 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max([peak, *map(int, re.findall(r"VmHWM:\s+(\d+)", status))])
+            time.sleep(0.05)
+    return time.perf_counter() - started, peak / 1024
 
 
 def require(holds: bool, what: str) -> None:
@@ -94,16 +106,12 @@ class Grading(Bench):
             theirs.append(clocked(lambda: self.peer("solution")))
         require(all(score == 10 for _, score in ours + theirs), "a test failed")
         mine, peer = (statistics.median(took for took, _ in side) for side in (ours, theirs))
-        yield ("one submission, ten tests", f"{mine:.1f} ms", f"{peer:.0f} ms", peer / mine, 20)
+        yield ("one submission, ten tests", f"{mine:.1f} ms", f"{peer:.0f} ms", peer / mine, 30)
 
     def whole_class(self, size: int, sample: int) -> Iterator[Row]:
-        solution = Path("solution/Cache.java").read_text()
-        folders = [f"class/{number:05}" for number in range(size)]
-        for number, folder in enumerate(folders):
-            Path(folder).mkdir(parents=True)
-            text = solution.replace(*MISTAKES[number % len(MISTAKES)]).replace("ring", f"ring{number}")
-            Path(folder, "Cache.java").write_text(text)
-        mine, graded = clocked(lambda: self.ours("--tests", "tests", "--each", "class"))
+        hand_ins = grade_paths.write_class("folders", size)
+        folders = sorted(map(str, Path(hand_ins).iterdir()))
+        mine, graded = clocked(lambda: self.ours("--tests", "tests", "--each", hand_ins))
         with ThreadPoolExecutor(CORES) as pool:
             peer, scores = clocked(lambda: list(pool.map(self.peer, folders[:sample])))
         require(scores == [submission["score"] for submission in graded[:sample]], "the scores differ")
@@ -113,7 +121,7 @@ class Grading(Bench):
             f"{mine / 1000:.2f} s",
             f"{peer / 1000:.0f} s",
             peer / mine,
-            20,
+            30,
         )
 
     def cases(self) -> Iterator[Row]:
@@ -146,6 +154,33 @@ class Grading(Bench):
         mine, other = (statistics.median(took for took, _ in side) for side in (ours, theirs))
         yield ("one program, 100 cases", f"{mine:.0f} ms", f"{other:.0f} ms", other / mine, 5)
 
+    def paths(self, sizes: list[int], only: str) -> Iterator[str]:
+        """A row for each way of grading a class, with its time for each size."""
+        for name, (kind, words) in grade_paths.write_courses().items():
+            if not re.search(only, name):
+                continue
+            times = []
+            for size in sizes:
+                hand_ins = grade_paths.write_class(kind, size)
+                # The first submissions wait for any template that this path alone needs.
+                output([self.skep, "test", *words, "--each", grade_paths.write_class(kind, 5)])
+                took, graded = clocked(partial(self.ours, *words, "--each", hand_ins))
+                require(len(graded) == size and all(it["score"] for it in graded), f"{name}: a mark is missing")
+                times.append(f"{took / 1000:.2f} s")
+            yield f"| {name} | {' | '.join(times)} |"
+
+    def large_cases(self) -> str:
+        Path("large").mkdir()
+        Path("large/data").write_bytes(b"123456789 987654321\n" * 5_000_000)
+        for number in range(20):
+            for extension in ("in", "out"):
+                os.link("large/data", f"large/{number}.{extension}")
+        Path("large/data").unlink()
+        Path("copy.sh").write_text("exec cat\n")
+        took, peak = watched([self.skep, "test", "--csv", "large.csv", "--cases", "large", "copy.sh"])
+        require(',"passed",20,20,' in Path("large.csv").read_text(), "a case failed")
+        return f"Twenty cases of 100 MB in and 100 MB out: {took:.1f} s, in {peak:.1f} MB"
+
     def batch(self, size: int) -> str:
         source = Path("Median.java").read_text()
         with open("jobs.jsonl", "w") as jobs:
@@ -156,16 +191,10 @@ class Grading(Bench):
                     "expected": str(min(number, 3)),
                 }
                 jobs.write(json.dumps(job) + "\n")
-        started = time.perf_counter()
-        pid = os.posix_spawn(self.skep, [self.skep, "batch", "jobs.jsonl", "--out", "results.jsonl"], os.environ)
-        peak = 0
-        while os.waitpid(pid, os.WNOHANG)[0] == 0:
-            peak = max([peak, *map(int, re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text()))])
-            time.sleep(0.05)
-        took = time.perf_counter() - started
+        took, peak = watched([self.skep, "batch", "jobs.jsonl", "--out", "results.jsonl"])
         with open("results.jsonl") as results:
             require(sum(json.loads(line)["status"] == "passed" for line in results) == size, "a job failed")
-        return f"`skep batch`: {size} programs at {size / took:.0f} a second, in {peak / 1024:.1f} MB"
+        return f"`skep batch`: {size} programs at {size / took:.0f} a second, in {peak:.1f} MB"
 
 
 def compare_library(skep: str, project: Path, libraries: str, folder: Path) -> None:
@@ -215,6 +244,7 @@ def main() -> None:
     parser.add_argument("--class-size", type=int, default=300)
     parser.add_argument("--peer-sample", type=int, default=300, help="how many of the class the peer grades")
     parser.add_argument("--batch-size", type=int, default=1000)
+    parser.add_argument("--paths", nargs="?", const=".", help="time each way of grading, or those that match")
     parser.add_argument("--library", type=Path, help="an unpacked Maven project")
     parser.add_argument("--lib", default="", help="the class path that its tests need")
     args = parser.parse_args()
@@ -226,6 +256,14 @@ def main() -> None:
                 compare_library(skep, args.library, args.lib, Path(name))
                 return
             bench = Grading(skep, args.jdk.resolve(), Path(name), args.runs)
+            if args.paths:
+                shutil.copytree(ROOT / "bench/assignment", name, dirs_exist_ok=True)
+                sizes = [args.class_size // 10, args.class_size]
+                print(f"| Path | {sizes[0]} students | {sizes[1]} students |\n|---|--:|--:|")
+                for row in bench.paths(sizes, args.paths):
+                    print(row, flush=True)
+                print(f"\n{bench.large_cases()}")
+                return
             bench.prepare()
             print("| Job | skep | Peer | Ratio | Target |\n|---|--:|--:|--:|---|")
             for rows in (bench.one(), bench.whole_class(args.class_size, args.peer_sample), bench.cases()):
