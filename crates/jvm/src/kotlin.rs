@@ -32,9 +32,13 @@ impl Kotlin {
         self.home.join(COMPILER)
     }
 
-    /// Before Kotlin 2 the compiler needs this, and in Debian its manifest does not lead there.
-    pub fn trove(&self) -> Option<PathBuf> {
-        self.home.join("lib/trove4j.jar").canonicalize().ok()
+    /// Libraries that the compiler needs. Debian has only links to them, so the compiler's manifest
+    /// does not lead there.
+    pub fn dependencies(&self) -> Vec<PathBuf> {
+        let annotations =
+            Some(self.home.join("lib/annotations-13.0.jar")).filter(|it| it.is_symlink());
+        let jars = [self.home.join("lib/trove4j.jar")].into_iter().chain(annotations);
+        jars.filter_map(|jar| jar.canonicalize().ok()).collect()
     }
 
     /// What compiled code needs on its class path.

@@ -20,7 +20,7 @@ pub fn find() -> Result<Kotlin, Error> {
 pub fn spec(kotlin: &Kotlin, options: &Options, plan: &Plan) -> Result<Spec, Error> {
     let mut spec = java::spec(options, Role::Kotlin, plan)?;
     spec.libs.splice(..0, [kotlin.compiler(), kotlin.library()]);
-    spec.libs.extend(kotlin.trove());
+    spec.libs.extend(kotlin.dependencies());
     Ok(spec)
 }
 
