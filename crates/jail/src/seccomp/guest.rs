@@ -68,6 +68,11 @@ fn guarded(options: Options) -> Vec<(c_long, Rule)> {
         (SYS_prlimit64, Rule::when(Test::one_of(0, &[0]), own_limits, Rule::Fail(EPERM))),
         // It would let a guest leave the processors that its caller was given.
         (SYS_sched_setaffinity, Rule::Fail(EPERM)),
+        // Mono asks for the usual policy for each thread, and aborts if that is refused.
+        (
+            SYS_sched_setscheduler,
+            Rule::when(Test::one_of(1, &[SCHED_OTHER]), IGNORE, Rule::Fail(EPERM)),
+        ),
         (SYS_ioctl, only(Test::one_of(1, &ioctls), ENOTTY)),
         // Cells share some files. With these four, one could signal to another there, so only a
         // gate allows them.
