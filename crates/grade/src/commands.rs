@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use skep_class::Jar;
-use skep_run::{Blame, Denial, Error, Finished, Io, Job, Options, Runner, Status, Target};
+use skep_run::{
+    Blame, Denial, Error, Finished, Io, Job, Options, Runner, Status, Target, has_extension,
+};
 
 use crate::cancel::Cancel;
-use crate::files::{Files, has_extension};
+use crate::files::Files;
 use crate::manifest::Command;
 use crate::results::{Outcome, Test, Verdict, Visibility};
 use crate::scheme::Scheme;

@@ -9,6 +9,7 @@ use skep_run::{Error, Options, Runner};
 use crate::cancel::Cancel;
 use crate::commands::Commands;
 use crate::files::{Files, Submission};
+use crate::peers::Peers;
 use crate::scheme::Scheme;
 use crate::settings::{DEFAULT_TIME, Settings};
 use crate::source::project::Project;
@@ -22,6 +23,7 @@ pub struct Course {
     pub solution: Files,
     pub tests_folder: Option<PathBuf>,
     pub coverage: bool,
+    pub tests_are_program: bool,
     pub scheme: Scheme,
     pub commands: Commands,
     pub total_time: Duration,
@@ -39,6 +41,8 @@ pub struct Grading<'s> {
     pub cancel: &'s Cancel,
     pub deadline: Instant,
     pub jobs: usize,
+    /// All that are graded in this run.
+    pub class: Option<&'s Peers<'s>>,
 }
 
 impl Course {
@@ -64,6 +68,7 @@ impl Course {
             solution: settings.solution,
             tests_folder: settings.tests_folder.map(|path| path.canonicalize().unwrap_or(path)),
             coverage: settings.coverage,
+            tests_are_program: settings.tests_are_program,
             scheme,
             commands,
             total_time: settings.total_time.min(LONGEST),

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use skep_run::Error;
 use skep_run::code::tree::{self, Item};
+use skep_run::{Error, has_extension};
 
 use crate::results::Student;
 
@@ -123,10 +123,6 @@ impl Collector {
         }
         Ok(())
     }
-}
-
-pub(crate) fn has_extension(name: &str, extension: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, own)| own.eq_ignore_ascii_case(extension))
 }
 
 /// Version control, editors and archivers leave files that are nobody's work.

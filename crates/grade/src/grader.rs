@@ -6,13 +6,14 @@ use std::sync::{Arc, Once};
 use std::time::Instant;
 
 use skep_run::files::Folder;
-use skep_run::{Blame, Error, Options, Role, Runner, milliseconds};
+use skep_run::{Blame, Error, Options, Role, Runner, has_extension, milliseconds};
 
 use crate::cancel::Cancel;
 use crate::cases::{self, Case, Judge, Rules, program};
 use crate::course::{Course, Grading};
-use crate::files::{Files, Submission, has_extension};
+use crate::files::{Files, Submission};
 use crate::hand_in::HandIn;
+use crate::peers::Peers;
 use crate::problem::{Contest, Problem};
 use crate::results::Graded;
 use crate::settings::Settings;
@@ -40,7 +41,8 @@ impl Grader {
     /// `tests` are JUnit sources, with their resources and fixtures.
     pub fn junit(skep: &Runner, tests: Files, settings: Settings) -> Result<Self, Error> {
         if settings.fail_fast || settings.binary || settings.main_class.is_some() {
-            let problem = "a main class, --fail-fast and --binary are for cases, and not for JUnit";
+            let problem =
+                "a main class, failing fast and binary files are for cases, and not for JUnit";
             return Err(Error::Usage(problem.into()));
         }
         let mut course = course(skep, settings)?;
@@ -113,7 +115,7 @@ impl Grader {
     /// Whatever goes wrong is in the result.
     pub fn grade(&self, submission: Submission, cancel: &Cancel) -> Graded {
         let read = |unpacker: &Unpacker| unpacker.open(submission.clone());
-        self.grade_with(read, cancel, self.course.jobs)
+        self.grade_with(read, cancel, self.course.jobs, None)
     }
 
     /// Reads and grades many submissions at once, and delivers the results in order.
@@ -130,6 +132,11 @@ impl Grader {
         let (is_worth_warming, warmth) = (cells * hand_ins.len() > WORTH_WARMING, Once::new());
         let jobs = self.course.jobs;
         let each = (jobs / hand_ins.len().max(1)).max(1);
+        let files_of = |at: usize| {
+            let read = self.read(|unpacker| hand_ins[at].read(&self.course.folders, unpacker));
+            read.files.unwrap_or_default()
+        };
+        let class = Peers::new(hand_ins.len(), &files_of);
         let grade = |hand_in: &HandIn| {
             let read = |unpacker: &Unpacker| {
                 let submission = hand_in.read(&self.course.folders, unpacker);
@@ -138,7 +145,7 @@ impl Grader {
                 }
                 submission
             };
-            self.grade_with(read, &Cancel::default(), each)
+            self.grade_with(read, &Cancel::default(), each, Some(&class))
         };
         parallel::in_order(hand_ins.iter(), jobs, grade, Graded::size, deliver)
     }
@@ -162,27 +169,38 @@ impl Grader {
         }
     }
 
-    fn grade_with(
-        &self,
-        read: impl Fn(&Unpacker) -> Submission,
-        cancel: &Cancel,
-        jobs: usize,
-    ) -> Graded {
+    fn read(&self, read: impl Fn(&Unpacker) -> Submission) -> Submission {
         let Course { skep, options, .. } = &self.course;
         let is_source = |name: &str| match self.suite {
             Suite::Junit(_) => has_extension(name, "java"),
             _ => program::is_source(skep.languages(), name),
         };
-        let unpacker = Unpacker { is_source: &is_source, cells: Some((skep, options)) };
+        read(&Unpacker { is_source: &is_source, cells: Some((skep, options)) })
+    }
+
+    fn grade_with<'g>(
+        &'g self,
+        read: impl Fn(&Unpacker) -> Submission,
+        cancel: &'g Cancel,
+        jobs: usize,
+        class: Option<&'g Peers>,
+    ) -> Graded {
         retry(
-            || self.grade_once(read(&unpacker), cancel, jobs),
+            || self.grade_once(self.read(&read), cancel, jobs, class),
             |graded| graded.blame == Some(Blame::Skep) && !cancel.is_cancelled(),
         )
     }
 
-    fn grade_once(&self, submission: Submission, cancel: &Cancel, jobs: usize) -> Graded {
+    fn grade_once(
+        &self,
+        submission: Submission,
+        cancel: &Cancel,
+        jobs: usize,
+        class: Option<&Peers>,
+    ) -> Graded {
         let (started, course) = (Instant::now(), &self.course);
-        let grading = Grading { course, cancel, deadline: started + course.total_time, jobs };
+        let grading =
+            Grading { course, cancel, deadline: started + course.total_time, jobs, class };
         let mut graded = Graded::new(submission.path, submission.notes);
         let files = (!course.commands.is_empty()).then(|| submission.files.clone());
         graded.student = submission.student;

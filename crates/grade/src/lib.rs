@@ -32,6 +32,7 @@ mod hand_in;
 mod junit;
 mod manifest;
 mod parallel;
+mod peers;
 mod problem;
 pub mod request;
 mod results;

@@ -26,6 +26,8 @@ pub struct Manifest {
     pub(crate) submit: Vec<String>,
     /// Classes beside the tests that are no part of a solution, whatever their names suggest.
     pub(crate) helpers: Vec<String>,
+    /// Names that students do write, though they look like slips in the tests.
+    pub(crate) names: Vec<String>,
     /// The folder among the tests that has the reference solution.
     pub(crate) solution: Option<String>,
     /// The fixtures that are meant to be changed.
@@ -57,6 +59,8 @@ pub(crate) struct Entry {
     #[serde(deserialize_with = "duration")]
     pub time: Option<Duration>,
     pub fresh: Option<bool>,
+    /// The least number that a parameterised or dynamic test must have.
+    pub invocations: Option<usize>,
     pub extra_credit: Option<bool>,
     pub group: Option<String>,
     /// The fixtures that these tests read.

@@ -42,6 +42,7 @@ pub fn prepare(
             let is_test = |(name, bytes): &mut (String, Vec<u8>)| {
                 name.ends_with(".java") && memchr::memmem::find(bytes, b"junit.").is_some()
             };
+            settings.tests_are_program = true;
             Grader::junit(runner, files.extract_if(.., is_test).collect(), settings)
         }
     };

@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use skep_run::{Blame, Denial, Error, Report, Status};
+use skep_run::{Blame, Denial, Error, Remedy, Report, Status};
 
 use crate::coverage::Coverage;
 
@@ -22,6 +22,9 @@ pub struct Graded {
     pub blame: Option<Blame>,
     /// The submission's own compile errors, or why it was refused. The student may see it.
     pub message: Option<String>,
+    /// What to do about the message or the diagnosis.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<Remedy>,
     /// For staff alone: the cause of an `error`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diagnosis: Option<String>,
@@ -82,6 +85,9 @@ pub struct Test {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blame: Option<Blame>,
     pub message: Option<String>,
+    /// What to do about the message or the diagnosis.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<Remedy>,
     /// The test's class, or the case's folder.
     pub class: String,
     /// Its name in the manifest or in its `@GradedTest`, or its display name.
@@ -137,6 +143,7 @@ pub(crate) struct Outcome {
     verdict: Verdict,
     blame: Blame,
     pub message: String,
+    pub remedy: Option<Remedy>,
 }
 
 /// Gradescope's. In the student's view, all but the first are hidden.
@@ -170,7 +177,7 @@ impl Graded {
     pub fn into_student_view(mut self) -> Self {
         let all = self.tests.len();
         self.tests.retain(|test| test.visibility == Visibility::Visible);
-        self.tests.iter_mut().for_each(|test| test.diagnosis = None);
+        self.tests.iter_mut().for_each(|test| (test.diagnosis, test.remedy) = (None, None));
         // A contest's verdict and score are the team's to know, but not how they came about.
         let is_contest = self.verdict.is_some();
         self.groups.clear();
@@ -184,7 +191,7 @@ impl Graded {
             self.status = Verdict::Passed;
         }
         self.conclude();
-        (self.diagnosis, self.staff_notes) = Default::default();
+        (self.diagnosis, self.remedy, self.staff_notes) = Default::default();
         self
     }
 
@@ -195,6 +202,7 @@ impl Graded {
             status: Verdict::Passed,
             blame: None,
             message: None,
+            remedy: None,
             diagnosis: None,
             score: None,
             max_score: 0.0,
@@ -217,7 +225,7 @@ impl Graded {
         let outcome = outcome.into();
         if !self.is_error() {
             (self.status, self.blame) = (outcome.verdict, outcome.fault());
-            self.message = Some(outcome.message);
+            (self.message, self.remedy) = (Some(outcome.message), outcome.remedy);
         }
     }
 
@@ -231,11 +239,15 @@ impl Graded {
 
     /// Works out the status and the scores. One test with an `error` leaves no score at all.
     pub(crate) fn conclude(&mut self) {
-        if let Some(test) = self.tests.iter().find(|test| test.status == Verdict::ERROR) {
+        if let Some(test) = self.tests.iter().find(|test| test.status == Verdict::ERROR)
+            && !self.is_error()
+        {
             let cause = test.diagnosis.iter().map(|cause| format!("\n{cause}")).collect::<String>();
             let message = test.message.as_deref().unwrap_or("it was not run");
             let diagnosis = format!("{}: {message}{cause}", test.name);
+            let remedy = test.remedy;
             self.fail_in_private(test.blame.unwrap_or(Blame::Skep), diagnosis);
+            self.remedy = remedy;
         }
         let spoils = |test: &&Test| {
             test.status.is_failure() || test.status != Verdict::Passed && test.worth() > 0.0
@@ -290,6 +302,7 @@ impl Test {
             status: Verdict::ERROR,
             blame: Some(Blame::Skep),
             message: None,
+            remedy: None,
             class,
             title: None,
             number: None,
@@ -314,6 +327,7 @@ impl Test {
     pub(crate) fn settle(&mut self, outcome: Outcome) {
         (self.status, self.blame) = (outcome.verdict, outcome.fault());
         self.message = Some(outcome.message).filter(|text| !text.is_empty());
+        self.remedy = outcome.remedy;
     }
 
     /// What passing earns.
@@ -332,13 +346,17 @@ impl Outcome {
     /// What the guest did. A verdict of `error` cannot be that, and is taken for a fault of skep's.
     pub fn new(verdict: Verdict, message: impl Into<String>) -> Self {
         let blame = if verdict == Verdict::ERROR { Blame::Skep } else { Blame::Guest };
-        Self { verdict, blame, message: message.into() }
+        Self { verdict, blame, message: message.into(), remedy: None }
     }
 
     /// What the course or skep did.
     pub fn error(blame: Blame, message: impl Into<String>) -> Self {
         let blame = if blame == Blame::Guest { Blame::Skep } else { blame };
-        Self { verdict: Verdict::ERROR, blame, message: message.into() }
+        Self { verdict: Verdict::ERROR, blame, message: message.into(), remedy: None }
+    }
+
+    pub fn advised(self, remedy: impl Into<Option<Remedy>>) -> Self {
+        Self { remedy: remedy.into(), ..self }
     }
 
     pub fn verdict(&self) -> Verdict {
@@ -368,18 +386,21 @@ impl From<&Report> for Outcome {
                 let message = message.unwrap_or_default().replacen("the guest", "the test", 1);
                 Self::new(Verdict::Ended(status), message)
             }
-            (blame, _, message) => Self::error(blame, message.unwrap_or_default()),
+            (blame, _, message) => {
+                Self::error(blame, message.unwrap_or_default()).advised(report.remedy)
+            }
         }
     }
 }
 
 impl From<Error> for Outcome {
     fn from(error: Error) -> Self {
-        let message = error.to_string();
-        match error.blame() {
+        let (message, remedy) = (error.problem(), error.remedy());
+        let outcome = match error.blame() {
             Blame::Guest => Self::new(Verdict::Ended(Report::from(error).status), message),
             blame => Self::error(blame, message),
-        }
+        };
+        outcome.advised(remedy)
     }
 }
 

@@ -28,6 +28,8 @@ pub struct Settings {
     pub tests_folder: Option<PathBuf>,
     /// For JUnit: measure which lines and branches the tests reach.
     pub coverage: bool,
+    /// For JUnit: the tests are a guest's own program, so no mark has to be kept fair.
+    pub tests_are_program: bool,
     pub selection: Selection,
     pub manifest: Manifest,
     /// After this long, a submission's remaining tests are not run.
@@ -52,6 +54,7 @@ impl Default for Settings {
             solution: Files::new(),
             tests_folder: None,
             coverage: false,
+            tests_are_program: false,
             selection: Selection::default(),
             manifest: Manifest::default(),
             total_time: DEFAULT_TOTAL_TIME,

@@ -1,7 +1,5 @@
 //! Runs a program of the course's whose word decides a mark.
 
-use std::path::Path;
-
 use skep_run::gate::{self, Audience, Gate};
 use skep_run::{Denial, Finished, Io, Job, Runner};
 
@@ -11,13 +9,6 @@ use skep_run::{Denial, Finished, Io, Job, Runner};
 pub fn run(runner: &Runner, job: &Job, io: Io) -> (Finished, Vec<Denial>) {
     let options = gate::Options { audience: Audience::Owner, ..Default::default() };
     let mut finished = runner.run_through(job, io, &Gate::new(&job.options.policy, options));
-    let denials =
-        std::mem::take(&mut finished.report.denials).into_iter().filter(matters).collect();
+    let denials = std::mem::take(&mut finished.report.denials);
     (finished, denials)
-}
-
-/// Runtimes look for many files that are not there, and a cell reports those as it does any other.
-fn matters(denial: &Denial) -> bool {
-    let is_lookup = ["read", "exec", "load"].contains(&denial.action.as_str());
-    !(is_lookup && matches!(Path::new(&denial.target).try_exists(), Ok(false)))
 }

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use skep_run::code::tree;
-use skep_run::{Blame, Error, Input, Io, Job, Options, Runner, Status, Target};
+use skep_run::{Blame, Error, Input, Io, Job, Options, Runner, Status, Target, has_extension};
 
 use crate::archive::{self, is_archive};
-use crate::files::{Collector, Files, MAX_BYTES, Submission, has_extension};
+use crate::files::{Collector, Files, MAX_BYTES, Submission};
 
 /// A platform may wrap a student's archive in its own, and that may hold another.
 const MAX_DEPTH: usize = 3;

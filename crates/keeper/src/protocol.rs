@@ -149,4 +149,6 @@ pub(crate) enum Order {
     End(Exit, Timestamp),
     /// After the ending of a resident cell: give it to the next caller.
     Keep,
+    /// At a limit of time, or a kill, interrupt the guest first, so that it writes out its buffers.
+    InterruptFirst,
 }

@@ -6,7 +6,7 @@ use skep_class::admit::{self, AdmitError, Admitter, Denials, Guest, Rejection};
 use skep_jvm::Spec;
 use skep_policy::Policy;
 
-use crate::{Code, Error, Part, calls};
+use crate::{Code, Error, Part, Remedy, calls};
 
 /// JVM options that bring classes which admission cannot see, or that turn verification off.
 /// With one of these, only the JVM can say whether the main class loads.
@@ -106,6 +106,11 @@ impl From<AdmitError> for Error {
         match error {
             AdmitError::Refused(missing @ Rejection::NoMainClass(_)) => {
                 Error::NotFound(missing.to_string())
+            }
+            AdmitError::Refused(Rejection::Denied { denial, implied: true, target, path }) => {
+                let refusal = Rejection::Denied { denial, implied: false, target, path };
+                let why = "classes defined at run time would escape the check";
+                Error::Rejected(format!("{refusal}\n{why}")).advised(Remedy::AllowClassLoaders)
             }
             AdmitError::Refused(refusal) => Error::Rejected(refusal.to_string()),
             AdmitError::Failed(failure) => Error::Usage(failure.to_string()),

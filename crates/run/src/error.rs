@@ -48,6 +48,9 @@ pub enum Error {
     /// skep itself, or the system, failed.
     #[error("{0}")]
     Failed(String),
+    /// Any of the others, with a way out.
+    #[error("{}", Remedy::after(&.0.problem(), Some(*.1)))]
+    Advised(Box<Error>, Remedy),
 }
 
 impl Error {
@@ -56,6 +59,15 @@ impl Error {
             Self::Compile(_) | Self::Encoding { .. } | Self::Rejected(_) => Blame::Guest,
             Self::Usage(_) | Self::Unmet(..) | Self::NotFound(_) => Blame::Caller,
             Self::Interrupted(_) | Self::Failed(_) => Blame::Skep,
+            Self::Advised(error, _) => error.blame(),
+        }
+    }
+
+    /// The same error, with this remedy if there is one.
+    pub fn advised(self, remedy: impl Into<Option<Remedy>>) -> Self {
+        match remedy.into() {
+            Some(remedy) => Self::Advised(self.into(), remedy),
+            None => self,
         }
     }
 
@@ -63,6 +75,7 @@ impl Error {
     pub fn problem(&self) -> String {
         match self {
             Self::Unmet(problem, _) => problem.clone(),
+            Self::Advised(error, _) => error.problem(),
             Self::Encoding { file, stray } => {
                 format!("{}:{}: error: {stray}\n", terminal::line(file), stray.line)
             }
@@ -72,7 +85,7 @@ impl Error {
 
     pub fn remedy(&self) -> Option<Remedy> {
         match self {
-            Self::Unmet(_, remedy) => Some(*remedy),
+            Self::Unmet(_, remedy) | Self::Advised(_, remedy) => Some(*remedy),
             Self::Encoding { .. } => Some(Remedy::NameEncoding),
             _ => None,
         }

@@ -39,6 +39,8 @@ pub struct Job {
     pub stack_size: Option<u64>,
     /// For a language of the table: the size that one file may reach.
     pub file_size: Option<u64>,
+    /// For a program other than Java: interrupt it before it is killed, so that it writes out its buffers.
+    pub interrupts_first: bool,
     /// Fail a guest whose `main` does not return.
     pub require_return: bool,
     /// For a job that runs on and on: its CPU limit is renewed at this rate, in processors. So the
@@ -124,6 +126,7 @@ impl Job {
             tell_discarded: true,
             stack_size: None,
             file_size: None,
+            interrupts_first: false,
             require_return: false,
             cpu_share: None,
             control: None,

@@ -9,6 +9,7 @@ use skep_policy::Policy;
 pub const JAVA: &str = "java";
 /// Java, whose program is the JUnit tests among its files.
 pub const JUNIT: &str = "junit";
+pub const PYTHON_2: &str = "python2";
 const KOTLIN: &str = "kotlin";
 /// Where a language's commands are looked for, here and in the cell.
 pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/local/go/bin";
@@ -111,7 +112,9 @@ impl Languages {
     /// The language of a file, by its ending. It may be one that is not installed.
     pub fn of_file(&self, path: &str) -> Option<&Language> {
         let (_, ending) = path.rsplit_once('.')?;
-        let rows = || self.offered.iter().chain(&self.not_installed);
+        // Python 2 must be asked for, even where it is the only one.
+        let is_meant = |row: &&Language| row.name != PYTHON_2 || ending == "py2";
+        let rows = || self.offered.iter().chain(&self.not_installed).filter(is_meant);
         // `.C` is C++, and `.PY` is Python.
         let exact = rows().find(|row| row.endings().any(|own| own == ending));
         exact.or_else(|| rows().find(|row| row.has_file(path)))

@@ -39,7 +39,7 @@ pub use error::{Blame, Error};
 pub use folders::{cache_folder, data_folder, make_private};
 pub use job::{Io, JavaOptions, Job, Options, Target};
 pub use learn::Learnt;
-pub use project::{Compilation, Files, Project};
+pub use project::{Compilation, Files, Project, has_extension};
 pub use remedy::Remedy;
 pub use report::{Report, Status, milliseconds};
 pub use request::Request;

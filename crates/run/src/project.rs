@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::remedy::Remedy;
+
 /// Contents by relative path.
 pub type Files = BTreeMap<String, Vec<u8>>;
 
@@ -31,9 +33,13 @@ pub struct Compilation {
     pub was_cached: bool,
     #[serde(skip)]
     pub warm: bool,
+    /// If it met one of its limits.
+    #[serde(skip)]
+    pub remedy: Option<Remedy>,
 }
 
-pub(crate) fn has_extension(path: &str, extension: &str) -> bool {
+/// In either case.
+pub fn has_extension(path: &str, extension: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(_, own)| own.eq_ignore_ascii_case(extension))
 }
 

@@ -21,6 +21,27 @@ pub enum Remedy {
     InstallJdk,
     /// The target is no source of a known language, and may be a program.
     UseExec,
+    RaiseCompileTime,
+    RaiseCompileMemory,
+    AllowClassLoaders,
+    GiveLibrary,
+    /// The grader needs the reference solution.
+    GiveSolution,
+    /// A class among the tests is one that submissions use.
+    ProvideClass,
+    /// A case's file is in another encoding, or is no text.
+    NameCaseEncoding,
+    GiveCpuLimit,
+    /// What was named as one submission holds those of a class.
+    GradeEach,
+}
+
+impl Remedy {
+    /// A message with its remedy, if it has one, in the words of the command line.
+    pub fn after(message: &str, remedy: Option<Self>) -> String {
+        remedy
+            .map_or_else(|| message.into(), |remedy| format!("{}\n{remedy}\n", message.trim_end()))
+    }
 }
 
 /// In the words of the command line.
@@ -47,6 +68,17 @@ impl fmt::Display for Remedy {
             }
             Self::InstallJdk => f.write_str("install a JDK, or name one with --java HOME"),
             Self::UseExec => f.write_str("run other programs with `skep exec`"),
+            Self::RaiseCompileTime => f.write_str("raise it with --compile-time"),
+            Self::RaiseCompileMemory => f.write_str("raise it with --compile-memory"),
+            Self::AllowClassLoaders => f.write_str("allow them with --allow class-loaders"),
+            Self::GiveLibrary => f.write_str("give the library with --lib"),
+            Self::GiveSolution => f.write_str("name the reference solution with --solution"),
+            Self::ProvideClass => f.write_str("if it is starter code, move it to --provided"),
+            Self::NameCaseEncoding => {
+                f.write_str("name its --encoding, or give --binary if it is no text")
+            }
+            Self::GiveCpuLimit => f.write_str("give a limit with --cpu"),
+            Self::GradeEach => f.write_str("grade it with --each"),
         }
     }
 }

@@ -165,9 +165,7 @@ impl Report {
 
     /// The message with its remedy, in the words of the command line.
     pub fn advice(&self) -> Option<String> {
-        let message = self.message.as_ref()?;
-        let advised = |remedy| format!("{}\n{remedy}\n", message.trim_end());
-        Some(self.remedy.map_or_else(|| message.clone(), advised))
+        Some(Remedy::after(self.message.as_ref()?, self.remedy))
     }
 
     /// A report with nothing measured.
@@ -205,6 +203,9 @@ impl Report {
 impl From<Error> for Report {
     fn from(error: Error) -> Self {
         let status = match error {
+            Error::Advised(error, remedy) => {
+                return Self { remedy: Some(remedy), ..Self::from(*error) };
+            }
             Error::Compile(_) | Error::Encoding { .. } => Status::CompileError,
             Error::Rejected(_) => Status::Rejected,
             Error::Interrupted(_) => Status::Signal,

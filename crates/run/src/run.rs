@@ -341,6 +341,9 @@ impl<'r> Run<'r, '_> {
         }
         plan.grants.push(Grant::new(path.into(), Rights::EXEC)?);
         let cell = self.claim(&Tenant::Program, &plan)?;
+        if self.job.interrupts_first {
+            cell.interrupt_first();
+        }
         let command = program::Command {
             program: cell.view.real_path(&program).into(),
             stack: self.job.stack_size,

@@ -124,6 +124,7 @@ impl Series<'_> {
             file_size: _,
             // It is applied to each report.
             require_return: _,
+            interrupts_first: _,
         } = job
         else {
             return false;

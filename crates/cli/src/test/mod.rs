@@ -60,6 +60,7 @@ fn grade(args: Args) -> Result<u8, Error> {
         solution: read(&args.solution)?,
         tests_folder: args.tests.clone(),
         coverage: args.coverage,
+        tests_are_program: false,
         selection: Selection { include, exclude, tags, run_disabled },
         manifest: manifest
             .as_deref()

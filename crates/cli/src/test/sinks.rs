@@ -133,8 +133,8 @@ impl<'r> Sinks<'r> {
         self.formats.iter_mut().try_for_each(|format| format.add(&graded))?;
         if self.results.json {
             let cause = formats::cause(&graded).filter(|_| graded.is_error());
-            if let Some(cause) = cause.filter(|cause| self.said.insert((*cause).into())) {
-                self.bar.suspend(|| say(terminal::lines(cause)));
+            if let Some(cause) = cause.filter(|cause| self.said.insert(cause.clone())) {
+                self.bar.suspend(|| say(terminal::lines(cause.trim_end())));
             }
         } else {
             graded.staff_notes.retain(|note| self.said.insert(note.clone()));

@@ -2,6 +2,7 @@
 
 mod beginners;
 mod blame;
+mod invocations;
 mod listing;
 mod marks;
 mod secrets;

@@ -28,7 +28,8 @@ fn libraries(place: &Place) {
 #[track_caller]
 fn is_one_line(ran: &Ran, text: &str) {
     ran.is("compile-error", 126).says(text);
-    assert_eq!(ran.err.lines().filter(|line| !line.starts_with("skep:")).count(), 1, "{ran:?}");
+    assert!(ran.err.lines().count() < 5, "{ran:?}");
+    assert_eq!(ran.err.lines().filter(|line| line.contains("error: ")).count(), 1, "{ran:?}");
 }
 
 #[test]
@@ -40,11 +41,14 @@ fn a_source_that_exhausts_the_compiler_is_one_line_and_the_next_compiles() {
     place.write("Large.java", format!("class Large {{ int[] x = {{{}}}; }}", "1,".repeat(3 << 20)));
     for way in BOTH {
         let slow = place.run(way, &["--compile-time", "2s"], &["Slow.java"]);
-        is_one_line(&slow, "ran out of time (--compile-time 2s)");
+        is_one_line(&slow, "ran out of time, at its limit of 2s\nraise it with --compile-time");
         is_one_line(&place.run(way, &[], &["Deep.java"]), "nested too deeply");
         assert_eq!(place.run(way, &[], &["Main.java"]).ok(), "ran");
         let small = ["--compile-memory", "128M"];
-        is_one_line(&place.run(way, &small, &["Large.java"]), "memory (--compile-memory 128M)");
+        is_one_line(
+            &place.run(way, &small, &["Large.java"]),
+            "128M\nraise it with --compile-memory",
+        );
         assert_eq!(place.run(way, &small, &["Main.java"]).ok(), "ran");
     }
     place.run(COLD, &["--compile-memory", "1M"], &["Main.java"]).is("error", 125).says("128M");

@@ -48,6 +48,18 @@ fn a_submission_is_graded_by_tests_or_cases_and_can_be_cancelled() {
         assert!(job["tests"]["score"].is_null());
     }
 
+    // A remedy is a value, so that no client is told of the command line's options.
+    let tests = json!({"SumTest.java": format!("import org.nosuch.Library; {TEST}")});
+    let latin = json!({"base64": base64(place.write("Sum.java", b"class Sum { char c = '\xe9'; }"), "Sum.java")});
+    for (request, remedy) in [
+        (json!({"files": {"Sum.java": sum("return 0;")}, "tests": tests}), "give-library"),
+        (json!({"files": {"Sum.java": latin}, "tests": {"SumTest.java": TEST}}), "name-encoding"),
+    ] {
+        let job = grade(request);
+        assert_eq!(job["report"]["remedy"]["kind"], remedy, "{job:#}");
+        assert!(!job.to_string().contains(" --"), "{job:#}");
+    }
+
     let double = java("System.out.println(2 * new Scanner(System.in).nextInt());");
     let cases = json!([{"stdin": "2", "expected": "4"}, {"stdin": "3", "expected": "7"}]);
     assert_eq!(

@@ -117,3 +117,50 @@ fn a_compiler_that_is_missing_is_no_compile_error() {
         "SandboxError"
     );
 }
+
+/// Each prints its input, and then never ends unless that is 1.
+const STUCK: [(&str, u32, &str); 3] = [
+    ("python", 71, "n = int(input())\nprint(n)\nwhile n != 1: pass"),
+    (
+        "c",
+        50,
+        "#include <stdio.h>\nint signal, raise;\nint main() { scanf(\"%d\", &signal); printf(\"%d\\n\", signal); if (signal != 1) for (;;) {} }",
+    ),
+    (
+        "cpp",
+        54,
+        "#include <iostream>\n#include <unistd.h>\nint main() { std::ios::sync_with_stdio(false); int n; std::cin >> n; std::cout << n << '\\n'; if (n != 1) pause(); }",
+    ),
+];
+
+#[test]
+fn cases_take_any_language_and_keep_what_was_printed_before_a_limit() {
+    let place = Place::new();
+    let server = Server::start(&place, &[]);
+    for (language, id, source) in STUCK {
+        let cases = [(1, 1), (1, 5), (2, 2)]
+            .map(|(given, expected)| json!({"stdin": given.to_string(), "expected": expected.to_string()}));
+        let request =
+            json!({"language": language, "source": source, "cases": cases, "limits": {"time": 3}});
+        let graded = server.expect(200, "POST /v1/test", request)["tests"].take();
+        let tests = graded["tests"].as_array().unwrap();
+        let found =
+            Vec::from_iter(tests.iter().map(|it| (text(&it["status"]), text(&it["output"]))));
+        assert_eq!(found, [("passed", ""), ("failed", "1\n"), ("time-limit", "2\n")], "{graded:#}");
+        assert!(
+            graded["score"] == 1.0 && tests[0]["peak_memory_bytes"].as_u64() > Some(0),
+            "{graded:#}"
+        );
+
+        let request = json!({"language_id": id, "source_code": source, "stdin": "2", "expected_output": "2", "wall_time_limit": 3});
+        let answer = server.expect(201, "POST /submissions?wait=true", request);
+        assert_eq!((&answer["status"]["id"], text(&answer["stdout"])), (&json!(5), "2\n"));
+    }
+
+    let source =
+        "import sys, time\nprint(1)\nprint('ready', file=sys.stderr, flush=True)\ntime.sleep(600)";
+    let request = json!({"language_id": 71, "source_code": source, "expected_output": "1"});
+    let id = server.expect(201, "POST /submissions", request)["token"].take();
+    assert!(server.events(text(&id)).any(|(name, _)| name == "stderr"));
+    assert_eq!(server.cancel(text(&id))["stdout"], "1\n");
+}

@@ -5,12 +5,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use skep_run::{Code, Error, Source};
+use skep_run::{Code, Error, Remedy, Source};
 
 use super::sift::DOES_NOT_COMPILE;
 use crate::files::Files;
 use crate::source::edit::{self, Edit};
-use crate::source::outline::Repair;
+use crate::source::outline::{Missing, Repair};
 use crate::source::unit::{Javac, Unit};
 
 /// javac finds some errors only once others are gone. A real submission's take one or two rounds.
@@ -48,6 +48,7 @@ pub struct Built {
     removed: Vec<Removed>,
     /// The errors in the submission's own files.
     pub own_errors: String,
+    remedy: Option<Remedy>,
     pub notes: Vec<String>,
     pub is_cold: bool,
 }
@@ -59,6 +60,7 @@ pub struct Problem {
     pub author: Author,
     /// Whether every submission would get it.
     pub is_courses: bool,
+    pub missing: Option<Missing>,
 }
 
 /// A class, or one method of it.
@@ -107,6 +109,12 @@ impl Problem {
 }
 
 impl Built {
+    /// The errors in the submission's own files, if it has any.
+    pub fn own_error(&self) -> Option<Error> {
+        let error = || Error::Compile(self.own_errors.clone()).advised(self.remedy);
+        (!self.own_errors.is_empty()).then(error)
+    }
+
     /// The problem for which this method, or a class around it, was removed.
     pub fn removal(&self, class: &str, signature: Option<&str>) -> Option<&Problem> {
         let covers = |it: &&Removed| match (&it.signature, class.strip_prefix(&it.class)) {
@@ -123,6 +131,7 @@ fn drafts(sources: &Sources, built: &mut Built) -> Vec<Draft> {
         let mut source = unit.source.clone();
         if let Some(defect) = &unit.defect {
             built.own_errors += defect;
+            built.remedy = built.remedy.or(unit.remedy);
             source.text = empty_classes(&unit.outline.package, unit.simple_names());
         }
         drafts.push(Draft { unit: Some(at), author, source, absence: unit.defect.clone() });
@@ -212,6 +221,7 @@ fn repair(
             message: shortened(message),
             author,
             is_courses: problem.is_courses,
+            missing: problem.missing,
         });
     }
     let mut edits = vec![Vec::new(); drafts.len()];
@@ -244,7 +254,8 @@ fn unplaced(javac: Javac, mut drafts: Vec<Draft>, messages: String) -> Error {
     let classes =
         vec![Files::new(); drafts.iter().filter_map(|it| it.unit).max().map_or(0, |at| at + 1)];
     drafts.retain(|draft| draft.author != Author::Test);
-    let stub = Problem { message: String::new(), author: Author::Own, is_courses: false };
+    let stub =
+        Problem { message: String::new(), author: Author::Own, is_courses: false, missing: None };
     let mut built = Built { classes, problems: vec![stub], ..Built::default() };
     compile(javac, &drafts, &mut built).err().unwrap_or_else(|| {
         let first = messages.lines().next().unwrap_or_default();

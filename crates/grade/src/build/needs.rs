@@ -1,6 +1,6 @@
 //! Tells a library that the course forgot from a class that a student owes.
 
-use skep_run::Error;
+use skep_run::{Error, Remedy};
 
 use crate::source::outline::simple_name;
 use crate::source::project::Project;
@@ -65,10 +65,13 @@ pub fn check(
                 || own.units.iter().any(|it| it.simple_names().any(|own| own == simple_name(name)));
             let is_library = !package.is_empty() && (is_domain || LIBRARY_ROOTS.contains(&root));
             if is_frameworks || is_library && !is_students {
-                return Err(Error::Usage(format!(
-                    "the course's code needs {name}, which no library has\n\
-                     give its jar with --lib; if students write it, list it in grading.toml as submit = [\"{name}\"]"
-                )));
+                return Err(Error::Unmet(
+                    format!(
+                        "the course's code needs {name}, which no library has\n\
+                     if students write it, list it in grading.toml as submit = [\"{name}\"]"
+                    ),
+                    Remedy::GiveLibrary,
+                ));
             }
         }
     }

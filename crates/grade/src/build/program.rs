@@ -56,14 +56,14 @@ pub fn build(
     let units = own.units.iter().map(|unit| (Author::Own, unit));
     let units = units.chain(provided.units.iter().map(|unit| (Author::Provided, unit))).collect();
     let built = compile::build(javac, &Sources { units, spare, lacking: Vec::new() })?;
-    notes.extend(built.notes);
+    notes.extend_from_slice(&built.notes);
     if built.problems.iter().any(|problem| problem.author == Author::Provided) {
         let mut units = provided.units.clone();
         javac.outline(&["course".into()], &mut units)?;
         needs::check(&Vec::from_iter(&units), &own, std::iter::empty::<&str>())?;
     }
-    if !built.own_errors.is_empty() {
-        return Err(Error::Compile(built.own_errors));
+    if let Some(error) = built.own_error() {
+        return Err(error);
     } else if let Some(problem) = built.problems.into_iter().find(|it| it.author != Author::Own) {
         return Err(if problem.is_courses { Error::Usage } else { Error::Compile }(
             problem.message,

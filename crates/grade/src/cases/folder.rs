@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use skep_run::Error;
 use skep_run::code::tree;
+use skep_run::{Error, Remedy};
 use skep_text::decode::Encoding;
 
 use super::case::Case;
@@ -137,8 +137,7 @@ pub(crate) fn entries_at(folder: &Path, prefix: &str) -> Result<Vec<PathBuf>, Er
 
 pub(crate) fn text(path: &Path, encoding: Encoding) -> Result<String, Error> {
     let text = encoding.read(path, MAX_TEXT_BYTES).map_err(|error| {
-        let remedy = if error.line().is_some() { ", or name its --encoding" } else { "" };
-        Error::Usage(error.in_file(path) + remedy)
+        Error::Usage(error.in_file(path)).advised(error.line().map(|_| Remedy::NameEncoding))
     });
     Ok(plain_lines(&text?))
 }

@@ -9,14 +9,14 @@ use skep_run::files::Folder;
 use skep_run::language::keep_buffers;
 use skep_run::{
     Blame, Control, Denial, Error, Finished, Input, Io, Job, Options, Project, Report, Runner,
-    Status, Target,
+    Status, Target, has_extension,
 };
 
 use super::content::Content;
 use super::folder::files_in;
 use super::program::{self, Constants};
 use crate::course::{Course, Grading};
-use crate::files::{entries, file_name, has_extension};
+use crate::files::{entries, file_name};
 use crate::results::Outcome;
 use crate::staff_program;
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use skep_run::{Code, Error, Job, Part, Target};
+use skep_run::{Code, Error, Job, Part, Target, has_extension};
 
 use crate::build::program;
 use crate::course::Grading;
-use crate::files::{Files, has_extension};
+use crate::files::Files;
 use crate::results::Graded;
 use crate::source::project::{self, Project};
 

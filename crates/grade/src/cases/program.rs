@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use skep_run::language::{JAVA, JUNIT, Language, Languages, keep_buffers};
-use skep_run::{Error, Job, Options, Project, Target};
+use skep_run::language::{JAVA, JUNIT, Language, Languages, PYTHON_2, keep_buffers};
+use skep_run::{Error, Job, Options, Project, Target, has_extension};
 use skep_text::units::{self, show_size};
 
 use super::content::Content;
@@ -164,7 +164,7 @@ fn other_job(
 /// Whether this is a source in some language, and not something compiled.
 pub(crate) fn is_source(languages: &Languages, name: &str) -> bool {
     languages.of_file(name).is_some()
-        && !["jar", "class"].iter().any(|kind| crate::files::has_extension(name, kind))
+        && !["jar", "class"].iter().any(|kind| has_extension(name, kind))
 }
 
 pub(super) fn language_of<'l>(
@@ -179,7 +179,7 @@ pub(super) fn language_of<'l>(
             && line.windows(7).any(|it| it == b"python2")
     };
     if files.iter().any(asks_for_python_2) {
-        return languages.named("python2").map_err(Error::Usage);
+        return languages.named(PYTHON_2).map_err(Error::Usage);
     }
     // A shell script beside other sources is there to build or to try them.
     let names = files.iter().map(|(name, _)| name.as_str());

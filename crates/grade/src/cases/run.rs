@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, Read, Write};
 
 use skep_run::files::Folder;
-use skep_run::{Blame, Control, Error, Finished, Input, Io, Job, Report, Series, Status};
+use skep_run::{Blame, Control, Error, Finished, Input, Io, Job, Remedy, Report, Series, Status};
 
 use super::case::Case;
 use super::compare::{Comparison, are_identical};
@@ -52,8 +52,7 @@ impl CaseRunner<'_> {
         if !matches!(outcome.verdict(), Verdict::Passed | Verdict::ERROR)
             && let Some(doubt) = case.contents().find_map(|content| self.files.doubt(content))
         {
-            let remedy = "or name its --encoding, or give --binary if it is no text";
-            outcome = Outcome::error(Blame::Caller, format!("{doubt}, {remedy}"));
+            outcome = Outcome::error(Blame::Caller, doubt).advised(Remedy::NameCaseEncoding);
         }
         (result.test.diagnosis, result.score) = (diagnosis, score);
         result.test.settle(outcome);
@@ -109,6 +108,8 @@ impl CaseRunner<'_> {
     ) -> Result<Judgement, Error> {
         let mut job = self.job_for(case, &result.test, question.answer)?;
         job.control = Some(control.clone());
+        // An interactor would take what comes late for an answer.
+        job.interrupts_first = !matches!(self.judge, Judge::Interactor(_));
         let (mut output, mut errors, mut work) = (Spool::default(), Start::default(), None);
         let (report, judged) = if let Judge::Interactor(interactor) = self.judge {
             let guest = (control, job.options.policy.limits.time);

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use skep_run::Remedy;
+
 use crate::results::{Graded, Student, Test, Verdict};
 
 #[derive(Default)]
@@ -49,7 +51,7 @@ impl Marks {
         let failure = graded.tests.iter().find(|test| test.status.is_failure());
         let failure = failure
             .map(|test| format!("{}: {}", test.name, test.message.as_deref().unwrap_or_default()));
-        let message = graded.diagnosis.clone().or(graded.message.clone()).or(failure);
+        let message = cause(graded).or(failure);
         self.rows.push(Row {
             path: graded.path.clone(),
             student: graded.student.clone(),
@@ -104,4 +106,9 @@ fn column_name(test: &Test) -> &str {
         Some(end) => &test.name[..test.class.len() + end],
         None => &test.name,
     }
+}
+
+/// What kept the submission from being tested, as fully as its reader may know.
+pub fn cause(graded: &Graded) -> Option<String> {
+    Some(Remedy::after(graded.diagnosis.as_ref().or(graded.message.as_ref())?, graded.remedy))
 }

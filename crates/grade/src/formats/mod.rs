@@ -13,7 +13,8 @@ mod xml;
 
 pub use format::{Format, Json};
 pub use gradescope::{Gradescope, gradescope};
+pub use marks::cause;
 pub use pages::Feedback;
 pub use spreadsheets::{Csv, Layout};
-pub use summary::{brief, cause, summary};
+pub use summary::{brief, summary};
 pub use xml::JunitXml;

@@ -3,7 +3,7 @@
 use skep_run::Status;
 use skep_text::terminal;
 
-use super::marks::{counts, rounded};
+use super::marks::{cause, counts, rounded};
 use crate::results::{Graded, Test, Verdict, Visibility};
 
 /// How many lines of each kind are shown for one test.
@@ -15,9 +15,9 @@ pub fn summary(graded: &Graded) -> String {
     let mut text: String = notes.map(|note| format!("note: {}\n", one_line(note))).collect();
     let cause = cause(graded).unwrap_or_default();
     if !cause.is_empty() {
-        text += &format!("{}:\n{}", graded.status, indented(cause, "  ", usize::MAX));
+        text += &format!("{}:\n{}", graded.status, indented(&cause, "  ", usize::MAX));
     }
-    let mut last_message = cause;
+    let mut last_message = cause.as_str();
     for test in &graded.tests {
         let hidden = if test.visibility == Visibility::Visible { "" } else { " (hidden)" };
         let title = test.title.as_ref().map(|title| format!(": {title}")).unwrap_or_default();
@@ -48,12 +48,7 @@ pub fn brief(graded: &Graded) -> String {
     let cause = cause(graded).filter(|_| has_cause).unwrap_or_default();
     let notes = graded.notes.iter().chain(&graded.staff_notes);
     let notes: String = notes.map(|note| format!("    note: {}\n", one_line(note))).collect();
-    headline(graded) + &indented(cause, "    ", MAX_LINES) + &notes
-}
-
-/// What kept the submission from being tested, as fully as its reader may know.
-pub fn cause(graded: &Graded) -> Option<&str> {
-    graded.diagnosis.as_deref().or(graded.message.as_deref())
+    headline(graded) + &indented(&cause, "    ", MAX_LINES) + &notes
 }
 
 fn headline(graded: &Graded) -> String {

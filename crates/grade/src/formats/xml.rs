@@ -54,7 +54,7 @@ impl<W: Write + Send> Format for JunitXml<W> {
         };
         let whole = (!is_explained).then(|| Test {
             status: graded.status,
-            message: graded.diagnosis.clone().or(graded.message.clone()),
+            message: super::marks::cause(graded),
             ..Test::new("submission".into(), String::new())
         });
         let tests = || graded.tests.iter().chain(&whole);

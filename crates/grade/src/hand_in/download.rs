@@ -55,7 +55,7 @@ pub fn list(path: &Path) -> Result<Vec<(String, Entry)>, Error> {
         Ok(status) if status.is_dir() || status.is_file() => Entry::Path(path),
         // A link among strangers' files could lead to the reference solution.
         Ok(_) => Entry::Unreadable(Error::Usage(
-            "this is a link or a special file, which --each does not follow".into(),
+            "this is a link or a special file, which is not followed among hand-ins".into(),
         )),
         Err(error) => Entry::Unreadable(Error::reading(&path)(error)),
     };

@@ -6,10 +6,10 @@ mod platform;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use skep_run::Error;
+use skep_run::{Error, Remedy, has_extension};
 
 use crate::archive::is_archive;
-use crate::files::{Collector, Submission, file_name, has_extension};
+use crate::files::{Collector, Submission, file_name};
 use crate::results::Student;
 use crate::unpack::Unpacker;
 use download::Entry;
@@ -108,8 +108,8 @@ impl HandIn {
         if let Ok(files) = &submission.files
             && is_download(files.iter().map(|(name, _)| name.as_str()))
         {
-            let problem = "this holds the work of several students; grade it with --each";
-            submission.files = Err(Error::Usage(problem.into()));
+            let problem = "this holds the work of several students";
+            submission.files = Err(Error::Unmet(problem.into(), Remedy::GradeEach));
         }
         submission
     }

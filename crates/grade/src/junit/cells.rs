@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use skep_channel::Channel;
 use skep_run::{
-    Blame, Budget, Control, Error, Job, Limit, Part, Report, Role, Status, Target, milliseconds,
+    Blame, Budget, Control, Error, Job, Limit, Part, Remedy, Report, Role, Status, Target,
+    milliseconds,
 };
 
 use super::frame::{self, End, Finish, Frame};
@@ -252,10 +253,9 @@ impl Talk<'_, '_> {
             (_, End::Passed) => Outcome::new(Verdict::Passed, message),
             (_, End::Skipped) => Outcome::new(Verdict::Skipped, message),
             (_, End::Failed) => Outcome::new(Verdict::Failed, message),
-            (_, End::Library) => Outcome::error(
-                Blame::Caller,
-                format!("{message}\ngive the library that has it with --lib"),
-            ),
+            (_, End::Library) => {
+                Outcome::error(Blame::Caller, message).advised(Remedy::GiveLibrary)
+            }
             // What JUnit misses may have been removed, for want of a class of the submission's.
             (_, End::Misconfigured) => match problems.first() {
                 Some(problem) => outcome_of(problem),

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use skep_run::Error;
+use skep_run::{Error, has_extension};
 use skep_text::glob;
 
-use crate::files::{Files, has_extension};
+use crate::files::Files;
 use crate::source::project::{self, Project};
 
 /// They may hold the course's sources or its solution.

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::files::{Files, has_extension};
+use skep_run::has_extension;
+
+use crate::files::Files;
 use crate::source::unit::is_in;
 
 /// Parts of the names of folders that hold a solution, and whole names.

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use skep_run::Error;
+use skep_run::{Error, Remedy};
 
 use super::folders::Folder;
 use super::owed;
@@ -158,7 +158,9 @@ fn check<'u>(units: impl Iterator<Item = &'u Unit>) -> Result<(), Error> {
     for unit in units {
         let file = &unit.source.name;
         if let Some(defect) = &unit.defect {
-            return Err(Error::Usage(defect.lines().next().unwrap_or_default().into()));
+            return Err(
+                Error::Usage(defect.lines().next().unwrap_or_default().into()).advised(unit.remedy)
+            );
         }
         let is_missing = |name: &&String| {
             unit.outline.missing.iter().any(|it| simple_name(it) == simple_name(name))
@@ -173,9 +175,12 @@ fn check<'u>(units: impl Iterator<Item = &'u Unit>) -> Result<(), Error> {
         let parents = headers.filter(|name| is_unmarked && name.contains("Test"));
         if let Some(name) = annotations.chain(parents).find(is_missing) {
             let name = unit.import_of(name).unwrap_or(name);
-            return Err(Error::Usage(format!(
-                "{file:?} needs {name} to mark its tests, and no library has it\nimport it, or give its library with --lib"
-            )));
+            return Err(Error::Unmet(
+                format!(
+                    "{file:?} needs {name} to mark its tests; it is not imported, or no library has it"
+                ),
+                Remedy::GiveLibrary,
+            ));
         }
     }
     Ok(())

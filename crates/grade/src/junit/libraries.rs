@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use skep_class::Jar;
-use skep_run::{Error, Options, code};
+use skep_run::{Error, Options, Remedy, code};
 
 /// Names the folder that has the system's JUnit jars. If it is empty, there is none.
 const VARIABLE: &str = "SKEP_JUNIT";
@@ -68,8 +68,8 @@ pub fn with_junit(options: &Options) -> Result<(Options, HashSet<String>), Error
     let brought =
         if absent.is_empty() { HashSet::new() } else { classes_of(&options.java.libs[given..]) };
     if let Some((jar, _)) = absent.into_iter().find(|(_, class)| !brought.contains(*class)) {
-        let remedy = "install JUnit 5 (on Debian: apt install junit5), or give its jars with --lib";
-        return Err(Error::Usage(format!("found no {jar}.jar\n{remedy}")));
+        let remedy = "install JUnit 5 (on Debian: apt install junit5)";
+        return Err(Error::Unmet(format!("found no {jar}.jar\n{remedy}"), Remedy::GiveLibrary));
     }
     if classes.contains(AGENT) {
         options
@@ -93,10 +93,10 @@ pub fn add_jacoco(options: &mut Options) -> Result<(), Error> {
         let jars = ["org.jacoco.core", "asm", "asm-commons", "asm-tree", "asm-analysis"];
         options.java.libs.extend(jars.into_iter().filter_map(|jar| find(&folders, jar)));
     }
-    let remedy = "install it (on Debian: apt install libjacoco-java), or give org.jacoco.core and ASM with --lib";
-    has_all(options)
-        .then_some(())
-        .ok_or_else(|| Error::Usage(format!("coverage needs JaCoCo\n{remedy}")))
+    let remedy = "install it (on Debian: apt install libjacoco-java); its libraries are org.jacoco.core and ASM";
+    has_all(options).then_some(()).ok_or_else(|| {
+        Error::Unmet(format!("coverage needs JaCoCo\n{remedy}"), Remedy::GiveLibrary)
+    })
 }
 
 fn system_folders() -> Vec<PathBuf> {

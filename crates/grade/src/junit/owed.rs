@@ -60,7 +60,6 @@ pub fn classes(
     };
     let lacks_something =
         staff().flat_map(|unit| &unit.outline.missing).any(|name| !name.contains("jh61b"));
-    let squeezed = |unit: &Unit| unit.source.text.split_whitespace().collect::<String>();
 
     let mut owed = BTreeSet::new();
     for unit in &others {
@@ -69,7 +68,7 @@ pub fn classes(
             (Folder::Tests, _) => false,
             // A second copy of a test, as in the folder that students get.
             _ if testing.iter().any(|test| test.class_names().eq(unit.class_names())) => false,
-            (_, Some(copy)) => is_subject(unit) && squeezed(copy) != squeezed(unit),
+            (_, Some(copy)) => is_subject(unit) && !is_copy(copy, unit),
             (Folder::Named | Folder::Main, None) => true,
             // Otherwise the tests may be comparing the student's class with this one.
             (Folder::Solution | Folder::Skeleton, None) => !lacks_something || is_subject(unit),
@@ -113,12 +112,7 @@ pub fn classes(
         return Ok(owed);
     }
 
-    let is_plain = |unit: &&Unit| {
-        !unit.uses_junit()
-            && !is_in(&unit.path, "src/test")
-            && !unit.outline.package.contains("jh61b")
-    };
-    let beside: Vec<_> = others.iter().copied().filter(is_plain).collect();
+    let beside: Vec<_> = others.iter().copied().filter(|unit| is_plain(unit)).collect();
     let given =
         provided.units.iter().filter(|unit| !lacks_something && !listed(&manifest.helpers, unit));
     let candidates: Vec<_> = beside.iter().copied().chain(given).collect();
@@ -165,7 +159,26 @@ pub fn subject_among<'u>(units: &'u [Unit], helpers: &[String]) -> Option<(&'u U
     })
 }
 
-fn doubt(unit: &Unit) -> Error {
+/// The simple names of the classes that are owed, or that the course's code names and nobody has.
+pub fn simple_names<'u>(
+    staff: impl Iterator<Item = &'u Unit>,
+    owed: &'u BTreeSet<String>,
+) -> HashSet<&'u str> {
+    staff.flat_map(|unit| &unit.outline.missing).chain(owed).map(|name| simple_name(name)).collect()
+}
+
+/// Whether nothing in it, or in where it lies, shows that it belongs to the tests.
+pub fn is_plain(unit: &Unit) -> bool {
+    !unit.uses_junit() && !is_in(&unit.path, "src/test") && !unit.outline.package.contains("jh61b")
+}
+
+/// Whether they differ only in white space.
+pub fn is_copy(one: &Unit, other: &Unit) -> bool {
+    let squeezed = |unit: &Unit| unit.source.text.split_whitespace().collect::<String>();
+    squeezed(one) == squeezed(other)
+}
+
+pub fn doubt(unit: &Unit) -> Error {
     let file = &unit.source.name;
     Error::Usage(format!(
         "{file:?} may be a solution, which would stand in for every student's\n{REMEDY}"
@@ -201,7 +214,7 @@ fn class_name(written: &str) -> String {
     written.trim().trim_end_matches(".java").replace('/', ".")
 }
 
-fn is_listed(patterns: &[String], class: &str) -> bool {
+pub fn is_listed(patterns: &[String], class: &str) -> bool {
     let matches = |pattern: &str, name: &str| glob::matches(pattern.as_bytes(), name.as_bytes());
     let mut patterns = patterns.iter().map(|pattern| class_name(pattern));
     patterns.any(|it| {

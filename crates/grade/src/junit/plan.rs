@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use skep_run::Error;
+use skep_run::{Error, Remedy};
 
 use crate::results::{Outcome, Test, Verdict, Visibility};
 use crate::scheme::Scheme;
@@ -28,6 +28,8 @@ pub struct Method {
     pub state: State,
     /// Whether it gets a cell to itself, and so does each of its invocations.
     pub is_fresh: bool,
+    /// With fewer, it earns nothing.
+    pub invocations: Option<usize>,
     /// Whether what it prints is for staff alone.
     pub suppresses_output: bool,
     pub max_output: Option<usize>,
@@ -52,10 +54,13 @@ pub fn classes(units: &[Unit], scheme: &Scheme) -> Result<Vec<Class>, Error> {
             for source in &class.tests {
                 if let Some(what) = &source.unreadable {
                     let TestMethod { class, method, .. } = source;
-                    return Err(Error::Usage(format!(
-                        "{class}.{method}: {what} is not known without a submission\n\
-                         make it a constant among the tests, or give its library with --lib"
-                    )));
+                    return Err(Error::Unmet(
+                        format!(
+                            "{class}.{method}: {what} is not known without a submission\n\
+                         make it a constant among the tests, unless a library has it"
+                        ),
+                        Remedy::GiveLibrary,
+                    ));
                 }
                 let method = Method::new(source.clone(), scheme);
                 methods.extend(keys.insert(method.key()).then_some(method));
@@ -86,7 +91,9 @@ impl Method {
         test.visibility = Visibility::named(element("visibility"));
         test.tags.clone_from(&source.tags);
         let mut state = if scheme.apply(&mut test) { State::Due } else { State::Unselected };
-        let is_fresh = scheme.entries_for(&test).iter().rev().find_map(|entry| entry.fresh);
+        let entries = scheme.entries_for(&test);
+        let is_fresh = entries.iter().rev().find_map(|entry| entry.fresh);
+        let invocations = entries.iter().rev().find_map(|entry| entry.invocations);
         let disabled = source.disabled.as_ref().filter(|_| !scheme.selection.run_disabled);
         let reason = source.passed_over.as_ref().or(disabled).or(source.unmet.as_ref());
         if let Some(reason) = reason.filter(|_| state == State::Due) {
@@ -97,6 +104,7 @@ impl Method {
             suppresses_output: element("suppress_output") == "true",
             max_output: element("max_output_length").parse().ok().filter(|&length| length > 0),
             is_fresh: is_fresh.unwrap_or_default(),
+            invocations,
             source,
             test,
             state,

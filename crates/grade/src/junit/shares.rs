@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use skep_run::Blame;
+use skep_run::{Blame, Remedy};
 
 use super::node::Node;
 use super::plan::{Method, State};
@@ -35,18 +35,35 @@ impl Tree<'_> {
             if roots.is_empty() {
                 results.push((Some(at), self.unrun(method)));
             }
-            // How many invocations a stream would have had is not known, so one that broke off earns nothing.
+            // A stream of invocations that breaks off, or is too short, earns nothing.
             let failed =
                 |node: &Node| node.result.as_ref().is_some_and(|it| it.status != Verdict::Passed);
             let is_cut_short = roots.values().flatten().any(|node| !node.is_test && failed(node));
-            for nodes in roots.values() {
-                let shares = (roots.len() * nodes.len()) as f64;
-                for mut test in nodes.iter().filter_map(|node| node.result.as_deref().cloned()) {
-                    (test.max_score, test.extra_credit) =
-                        (test.max_score / shares, test.extra_credit / shares);
-                    test.group = test.group.or(is_cut_short.then(|| method.test.name.clone()));
-                    results.push((Some(at), test));
-                }
+            let made = roots.values().flatten().filter(|node| node.is_test).count();
+            let least = method.invocations.filter(|&least| made < least);
+            let mut streams = roots.values().flatten().filter(|node| !node.is_test);
+            let has_failed =
+                streams.any(|node| node.result.iter().any(|it| it.status.is_failure()));
+            let least = least.filter(|_| !roots.is_empty() && !has_failed);
+            let part = least.map_or(1.0, |least| made as f64 / least as f64);
+            let mut add = |mut test: Test, share: f64| {
+                (test.max_score, test.extra_credit) =
+                    (test.max_score * share, test.extra_credit * share);
+                let earns_nothing = is_cut_short || least.is_some();
+                test.group = test.group.or(earns_nothing.then(|| method.test.name.clone()));
+                results.push((Some(at), test));
+            };
+            for nodes in roots.values().filter(|_| part > 0.0) {
+                let share = part / (roots.len() * nodes.len()) as f64;
+                let tests = nodes.iter().filter_map(|node| node.result.as_deref().cloned());
+                tests.for_each(|test| add(test, share));
+            }
+            if let Some(least) = least {
+                let mut rest = method.test.clone();
+                let message =
+                    format!("the submission gave this test {made} of its {least} invocations");
+                rest.settle(Outcome::new(Verdict::Failed, message));
+                add(rest, 1.0 - part);
             }
         }
         results.extend(classes);
@@ -69,10 +86,8 @@ impl Tree<'_> {
             None if self.nodes.iter().any(is_of_class) => {
                 Outcome::new(Verdict::Skipped, "it made no test")
             }
-            None => Outcome::error(
-                Blame::Caller,
-                "no engine of JUnit's found this test\ngive its engine with --lib",
-            ),
+            None => Outcome::error(Blame::Caller, "no engine of JUnit's found this test")
+                .advised(Remedy::GiveLibrary),
         };
         test.settle(outcome);
         test

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
-use skep_run::Error;
+use skep_run::{Error, Remedy};
 
 use super::fixtures::{self, Literals};
 use super::honesty::Honesty;
 use super::shadows::Shadows;
+use super::slips;
 use crate::build::compile::{self, Author, Built, Problem, Sources};
 use crate::build::{needs, sift};
 use crate::course::Grading;
@@ -79,10 +80,13 @@ impl Intake {
         let mut needed =
             used.flat_map(|unit| usage.used_by(unit)).flat_map(|at| tests[at].class_names());
         if let Some(name) = needed.find(|name| clashes.contains(name)) {
-            return Err(Error::Usage(format!(
-                "the submission needs its own class {name}, and the tests' folder has one too\n\
-                 rename that, move it to --provided, or list it in grading.toml as submit = [\"{name}\"]"
-            )));
+            return Err(Error::Unmet(
+                format!(
+                    "the submission needs its own class {name}, and the tests' folder has one too\n\
+                 rename that, or list it in grading.toml as submit = [\"{name}\"]"
+                ),
+                Remedy::ProvideClass,
+            ));
         }
         self.shadows.check_members(tests, &own)?;
         self.fit(&mut own.resources, notes);
@@ -144,9 +148,12 @@ impl Intake {
         built: &mut Built,
     ) -> Result<(), Error> {
         let in_tests = |problem: &Problem| problem.author == Author::Test;
-        let Some(known) =
-            self.tests_own_errors.as_ref().filter(|_| built.problems.iter().any(in_tests))
-        else {
+        if !built.problems.iter().any(in_tests) {
+            return Ok(());
+        }
+        let Some(known) = &self.tests_own_errors else {
+            let staff = tests.iter().chain(&grading.course.provided.units).chain(&self.solution);
+            slips::blame_course(grading, staff, &mut built.problems);
             return Ok(());
         };
         if known.get().is_none() {

@@ -3,17 +3,19 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
-use skep_run::Error;
+use skep_run::{Blame, Error};
 
 use super::cells::{self, Probes};
 use super::fixtures::{Fixtures, Literals};
 use super::plan::{self, Class, Method, State};
 use super::setup::Origin;
 use super::shadows::Shadows;
+use super::stand_ins::Presumed;
 use super::student_tests::StudentTests;
 use super::submission::Intake;
 use super::test_set::{Part, Placed, Results, TestSet, removal};
-use super::{coverage, hidden, libraries, owed, reading};
+use super::{coverage, hidden, invocations, libraries, owed, reading};
+use crate::cancel::Cancel;
 use crate::course::{Course, Grading};
 use crate::files::Files;
 use crate::parallel;
@@ -26,6 +28,7 @@ pub struct Suite {
     /// If any test is hidden: the same units without those tests, and without what only they use.
     visible: Option<Vec<Unit>>,
     intake: Intake,
+    presumed_helpers: Presumed,
     student_tests: Option<StudentTests>,
     /// Whether some entry of the manifest can only be for a test that JUnit alone knows of.
     has_unchecked_entry: bool,
@@ -80,6 +83,14 @@ impl Suite {
         }
 
         let staff = || tests.units.iter().chain(&course.provided.units);
+        let is_sure = layout.is_complete || !scheme.manifest.submit.is_empty();
+        let presumed_helpers = match is_sure || course.tests_are_program {
+            true => Presumed::default(),
+            false => Presumed::new(&tests.units, &scheme.manifest, &layout.owed)?,
+        };
+        let uncounted =
+            invocations::uncounted(&classes, &owed::simple_names(staff(), &layout.owed));
+        let solution = (!uncounted.is_empty()).then(|| layout.solution.clone());
         let literals = Literals::new(staff().flat_map(|unit| unit.outline.literals()));
         let folder = course.tests_folder.as_deref().and_then(|path| path.file_name()?.to_str());
         let mut fixtures = Fixtures::new(
@@ -108,15 +119,48 @@ impl Suite {
             room: room.saturating_sub(fixtures.size()).max(1 << 20),
         };
         let has_agent = intake.honesty.library_classes.contains(libraries::AGENT);
-        Ok(Self {
+        let mut suite = Self {
             tests: TestSet::new(tests.units, classes, fixtures, has_agent),
             visible,
             intake,
+            presumed_helpers,
             student_tests,
             has_unchecked_entry,
             subject,
             notes,
-        })
+        };
+        if let Some(solution) = solution.filter(|_| !course.tests_are_program) {
+            let results = suite.try_on(course, solution, &uncounted)?;
+            invocations::count(&mut suite.tests.classes, &uncounted, &results)?;
+        }
+        Ok(suite)
+    }
+
+    /// The results of the methods at these places, with the course's own classes as the submission.
+    fn try_on(
+        &mut self,
+        course: &Course,
+        solution: Project,
+        places: &[(usize, usize)],
+    ) -> Result<Vec<Placed>, Error> {
+        if solution.units.is_empty() {
+            return Ok(Vec::new());
+        }
+        let planned = self.tests.classes.clone();
+        for (class, Class { methods, .. }) in self.tests.classes.iter_mut().enumerate() {
+            for (_, method) in
+                methods.iter_mut().enumerate().filter(|(at, _)| !places.contains(&(class, *at)))
+            {
+                method.state = State::Unselected;
+            }
+        }
+        let (cancel, deadline) = (&Cancel::default(), Instant::now() + course.total_time);
+        let grading = Grading { course, cancel, deadline, jobs: course.jobs, class: None };
+        let results = self.test(&grading, solution, &mut Graded::new(String::new(), Vec::new()));
+        self.tests.classes = planned;
+        results.or_else(
+            |error| if error.blame() == Blame::Guest { Ok(Vec::new()) } else { Err(error) },
+        )
     }
 
     pub fn cells(&self) -> usize {
@@ -175,6 +219,7 @@ impl Suite {
         {
             return Err(error.clone());
         }
+        self.presumed_helpers.check(&self.tests.units, &own)?;
         let sifted = self.intake.sift(grading, own, &self.tests.units, &mut graded.notes)?;
         let has_due = |class: &Class, is_hidden| {
             class.methods.iter().any(|it| it.state == State::Due && it.is_hidden() == is_hidden)
@@ -246,8 +291,8 @@ impl Suite {
             graded.coverage = Some(coverage);
         }
         graded.notes.append(&mut open.notes);
-        if !open.own_errors.is_empty() {
-            graded.fail(Error::Compile(open.own_errors));
+        if let Some(error) = open.own_error() {
+            graded.fail(error);
         }
         Ok(tests)
     }

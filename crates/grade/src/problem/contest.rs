@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use skep_run::policy::Limits;
-use skep_run::{Blame, Error, Options};
+use skep_run::{Blame, Error, Options, Remedy};
 use skep_text::units::show_duration;
 
 use super::legacy;
@@ -116,11 +116,13 @@ impl Contest {
         }
         let Some((time, path)) = slowest else {
             let cause = failures.first().map(|first| format!("\n{}", first.trim_end()));
-            return Err(Error::Usage(format!(
-                "the problem has no time limit, and no accepted submission to take it from{}\n\
-                 give one with --cpu",
-                cause.unwrap_or_default()
-            )));
+            return Err(Error::Unmet(
+                format!(
+                    "the problem has no time limit, and no accepted submission to take it from{}",
+                    cause.unwrap_or_default()
+                ),
+                Remedy::GiveCpuLimit,
+            ));
         };
         let limit =
             self.problem.metadata.limits.time_limit_for(Duration::from_secs_f64(time / 1e3));
@@ -131,8 +133,9 @@ impl Contest {
         };
         Ok(format!(
             "the time limit is {}, since {path} takes {time:.0} ms{untimed}\n\
-             to fix it, and spare the timing, give --cpu",
-            show_duration(limit)
+             to spare the timing, {}",
+            show_duration(limit),
+            Remedy::GiveCpuLimit
         ))
     }
 

@@ -6,7 +6,7 @@ use super::outline::{Kind, Member, simple_name};
 use super::unit::Unit;
 
 /// A unit, and a place in its outline.
-pub type Place = (usize, usize);
+pub type MemberId = (usize, usize);
 
 /// Annotations by which no framework finds a member.
 const PLAIN: [&str; 4] = ["SuppressWarnings", "Deprecated", "SafeVarargs", "FunctionalInterface"];
@@ -14,8 +14,8 @@ const PLAIN: [&str; 4] = ["SuppressWarnings", "Deprecated", "SafeVarargs", "Func
 /// The members of some units, by their names.
 pub struct Members<'u> {
     units: &'u [Unit],
-    by_name: HashMap<&'u str, Vec<Place>>,
-    children: HashMap<Place, Vec<Place>>,
+    by_name: HashMap<&'u str, Vec<MemberId>>,
+    children: HashMap<MemberId, Vec<MemberId>>,
 }
 
 impl<'u> Members<'u> {
@@ -33,31 +33,31 @@ impl<'u> Members<'u> {
         members
     }
 
-    pub fn at(&self, (unit, member): Place) -> &'u Member {
+    pub fn at(&self, (unit, member): MemberId) -> &'u Member {
         &self.units[unit].outline.members[member]
     }
 
-    pub fn all(&self) -> Vec<Place> {
+    pub fn all(&self) -> Vec<MemberId> {
         let places =
             |(at, unit): (usize, &Unit)| (0..unit.outline.members.len()).map(move |it| (at, it));
         self.units.iter().enumerate().flat_map(places).collect()
     }
 
     /// The `unwanted` members and their classes, and all that these lead to.
-    pub fn used_by(&self, unwanted: &HashSet<Place>) -> HashSet<Place> {
+    pub fn used_by(&self, unwanted: &HashSet<MemberId>) -> HashSet<MemberId> {
         self.closure(unwanted.iter().copied().collect(), unwanted, |_| false)
     }
 
     /// What can go if the `unwanted` members do. The `wanted` stay, and so does what they lead to.
     pub fn needless_without(
         &self,
-        unwanted: &HashSet<Place>,
-        wanted: impl Fn(Place) -> bool,
-    ) -> HashSet<Place> {
+        unwanted: &HashSet<MemberId>,
+        wanted: impl Fn(MemberId) -> bool,
+    ) -> HashSet<MemberId> {
         let mut needless = self.used_by(unwanted);
         // An instance method of any other class may be called by the JDK, as `toString` is.
         let owners: HashSet<_> = unwanted.iter().filter_map(|&place| self.parent(place)).collect();
-        let is_optional = |place: Place| {
+        let is_optional = |place: MemberId| {
             let member = self.at(place);
             let is_found_by_name =
                 member.annotations.iter().all(|it| PLAIN.contains(&simple_name(it)))
@@ -67,7 +67,7 @@ impl<'u> Members<'u> {
                         || self.parent(place).is_some_and(|parent| owners.contains(&parent)));
             unwanted.contains(&place) || is_found_by_name && needless.contains(&place)
         };
-        let is_root = |&place: &Place| {
+        let is_root = |&place: &MemberId| {
             wanted(place) && !unwanted.contains(&place)
                 || self.parent(place).is_none() && !needless.contains(&place)
         };
@@ -77,7 +77,7 @@ impl<'u> Members<'u> {
         needless
     }
 
-    fn parent(&self, place: Place) -> Option<Place> {
+    fn parent(&self, place: MemberId) -> Option<MemberId> {
         self.at(place).parent.map(|parent| (place.0, parent))
     }
 
@@ -85,12 +85,12 @@ impl<'u> Members<'u> {
     /// `goes_with_class` picks, and to those that are named once the class is in use.
     fn closure(
         &self,
-        mut open: Vec<Place>,
-        unwanted: &HashSet<Place>,
-        goes_with_class: impl Fn(Place) -> bool,
-    ) -> HashSet<Place> {
+        mut open: Vec<MemberId>,
+        unwanted: &HashSet<MemberId>,
+        goes_with_class: impl Fn(MemberId) -> bool,
+    ) -> HashSet<MemberId> {
         let (mut found, mut names) = (HashSet::new(), HashSet::new());
-        let mut waiting = HashMap::<Place, Vec<Place>>::new();
+        let mut waiting = HashMap::<MemberId, Vec<MemberId>>::new();
         while let Some(place) = open.pop() {
             if !found.insert(place) {
                 continue;
@@ -132,7 +132,7 @@ impl<'u> Members<'u> {
 }
 
 /// Removes these members from the units, and the imports that only they needed.
-pub fn cut(units: &mut [Unit], needless: &HashSet<Place>) {
+pub fn cut(units: &mut [Unit], needless: &HashSet<MemberId>) {
     for (at, unit) in units.iter_mut().enumerate() {
         let members: HashSet<_> = (0..unit.outline.members.len())
             .filter(|&member| needless.contains(&(at, member)))

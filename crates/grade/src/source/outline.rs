@@ -108,6 +108,8 @@ pub struct TestMethod {
     pub passed_over: Option<String>,
     /// What decides its points or who sees it, and is no constant that the course has.
     pub unreadable: Option<String>,
+    /// The names, of classes among others, that decide how many invocations it has.
+    pub counted_by: Vec<String>,
 }
 
 /// The edits after which some sources would compile, and the problem that each is for.
@@ -126,6 +128,15 @@ pub struct Problem {
     pub is_import: bool,
     /// Whether it is in the course's code, and the submission has no part in it.
     pub is_courses: bool,
+    pub missing: Option<Missing>,
+}
+
+/// A name that the course's code uses and nobody declares.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Missing {
+    pub name: String,
+    /// The submission's names that are like it.
+    pub alike: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use skep_run::{Error, Options};
+use skep_run::{Error, Options, has_extension};
 
 use super::unit::{ROOTS, Unit};
-use crate::files::{Files, has_extension};
+use crate::files::Files;
 
 #[derive(Clone, Default)]
 pub struct Project {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use serde::de::DeserializeOwned;
-use skep_run::{Error, Options, Runner, Source};
+use skep_run::{Error, Options, Remedy, Runner, Source};
 use skep_text::decode::Encoding;
 
 use super::edit::{self, Edit};
@@ -32,6 +32,8 @@ pub struct Unit {
     pub outline: Outline,
     /// Why it cannot be compiled at all: its encoding or its syntax.
     pub defect: Option<String>,
+    /// For the defect.
+    pub remedy: Option<Remedy>,
     /// Every name in its code and its imports.
     pub words: HashSet<String>,
     /// The full name that an import gives to a simple one.
@@ -86,22 +88,21 @@ impl Javac<'_> {
 impl Unit {
     /// It has no outline yet.
     pub fn new(path: String, bytes: &[u8], encoding: Encoding) -> Self {
-        let (mut source, defect) = match Source::decode(path.clone(), bytes, encoding) {
+        let (mut source, error) = match Source::decode(path.clone(), bytes, encoding) {
             Ok(source) => (source, None),
             // Its classes can still be told.
             Err(error) => {
                 let text = encoding.decode_with_strays(bytes).text;
-                (
-                    Source::new(path.clone(), text),
-                    Some(format!("{}\n", error.to_string().trim_end())),
-                )
+                (Source::new(path.clone(), text), Some(error))
             }
         };
         if source.text.starts_with("#!") {
             source.text.replace_range(..2, "//");
         }
         let (outline, words, imported) = Default::default();
-        Self { path, source, outline, defect, words, imported }
+        let defect = error.as_ref().map(|error| format!("{}\n", error.problem().trim_end()));
+        let remedy = error.and_then(|error| error.remedy());
+        Self { path, source, outline, defect, remedy, words, imported }
     }
 
     /// Removes members and imports, by their places in the outline.

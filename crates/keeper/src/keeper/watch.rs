@@ -28,6 +28,8 @@ const QUICK_TICK: Duration = Duration::from_millis(1);
 const SLOW_TICK: Duration = Duration::from_millis(100);
 /// How long a guest may take to end after a signal, as for its shutdown hooks.
 const GRACE: Duration = Duration::from_secs(5);
+/// How long a guest that is interrupted before it is killed may take to write out its buffers.
+const FLUSH_TIME: Duration = Duration::from_millis(500);
 /// A job shorter than this has the processors to itself: the next spare is made after it.
 const SHORT_JOB: Duration = Duration::from_millis(50);
 /// A job whose CPU budget is renewed runs for long and seldom has a successor, but its start is urgent.
@@ -57,6 +59,7 @@ pub struct Watch<'c> {
     spent: Duration,
     /// When the guest was sent a signal that the caller asked for.
     signalled: Option<Instant>,
+    interrupts_first: bool,
 }
 
 /// Renews the CPU budget as time passes.
@@ -102,6 +105,7 @@ impl<'c> Watch<'c> {
             started: Timestamp::now(),
             spent: Duration::ZERO,
             signalled: None,
+            interrupts_first: false,
         }
     }
 
@@ -217,6 +221,7 @@ impl<'c> Watch<'c> {
                 self.refill = Some(Refill { processors, renewed, answers });
             }
             Order::End(exit, at) => return Some(Cause::Told(exit, at)),
+            Order::InterruptFirst => self.interrupts_first = true,
             Order::Keep => return Some(Cause::Abandoned),
         }
         None
@@ -250,11 +255,20 @@ impl<'c> Watch<'c> {
     /// The first signal goes to the guest. A second one kills it.
     fn pass_on_signal(&mut self, number: u8) {
         match Signal::from_named_raw(number.into()) {
+            Some(Signal::KILL) if self.interrupts_first => {
+                self.let_flush();
+                self.cell.kill();
+            }
             Some(Signal::QUIT) => return self.cell.guest.signal(Signal::QUIT),
             Some(signal) if self.signalled.is_none() => self.cell.guest.signal(signal),
             _ => self.cell.kill(),
         }
         self.signalled.get_or_insert_with(Instant::now);
+    }
+
+    fn let_flush(&self) {
+        self.cell.guest.signal(Signal::INT);
+        sys::readable(&self.cell.guest, Some(FLUSH_TIME));
     }
 
     /// Nothing tells whether the guest stopped itself or someone else did. If it does not stay
@@ -298,6 +312,9 @@ impl<'c> Watch<'c> {
             self.pauses.as_ref().map(|pauses| pauses.paused_since(self.started.instant()));
         if limit == Some(Limit::Time) {
             paused = paused.max(Some(self.cell.cgroup.frozen_time(self.started.elapsed())));
+        }
+        if self.interrupts_first && matches!(cause, Cause::Over(Limit::Time | Limit::Cpu)) {
+            self.let_flush();
         }
         // A guest that is being stopped must not live to see its pipes closed.
         if self.thorough || matches!(cause, Cause::Over(_) | Cause::Told(Exit::Signal(_), _)) {

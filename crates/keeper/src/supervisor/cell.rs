@@ -207,6 +207,11 @@ impl Cell {
         let _ = self.keeper.socket.send(&Order::Share(share), &fds);
     }
 
+    /// Has the guest interrupted before a limit of time, or a kill, ends it.
+    pub fn interrupt_first(&self) {
+        self.order(Order::InterruptFirst);
+    }
+
     /// After a job that went well, hands a resident cell back for its owner's next job.
     pub fn keep(self) {
         self.order(Order::Keep);

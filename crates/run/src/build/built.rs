@@ -89,8 +89,10 @@ impl Built {
     }
 
     fn program(&self) -> Result<&Program, Error> {
-        let messages = || self.compilation.clone().unwrap_or_default().messages;
-        self.program.as_ref().ok_or_else(|| Error::Compile(messages()))
+        self.program.as_ref().ok_or_else(|| {
+            let Compilation { messages, remedy, .. } = self.compilation.clone().unwrap_or_default();
+            Error::Compile(messages).advised(remedy)
+        })
     }
 }
 

@@ -88,13 +88,18 @@ fn compile(
 pub fn output(compiled: Result<Compiled, Failure>, started: Instant) -> Result<Output, Error> {
     let timed_out = matches!(compiled, Err(Failure::OutOfTime(_)));
     let took = started.elapsed();
-    let (messages, warm, files) = match compiled.map_err(Error::from) {
+    let compiled = compiled.map_err(Error::from);
+    let remedy = compiled.as_ref().err().and_then(Error::remedy);
+    let (messages, warm, files) = match compiled {
         Ok(compiled) => (compiled.messages, compiled.warm, Some(compiled.classes)),
         Err(Error::Compile(messages)) => (messages, false, None),
+        Err(Error::Advised(error, _)) if matches!(*error, Error::Compile(_)) => {
+            (error.problem(), false, None)
+        }
         Err(error) => return Err(error),
     };
     Ok(Output {
-        compilation: Compilation { messages, took, timed_out, was_cached: false, warm },
+        compilation: Compilation { messages, took, timed_out, was_cached: false, warm, remedy },
         files,
     })
 }

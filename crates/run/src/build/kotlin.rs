@@ -42,7 +42,7 @@ pub fn build(
     if let Some(of_java) = &built.compilation {
         compilation.messages += &of_java.messages;
         compilation.took += of_java.took;
-        compilation.timed_out = of_java.timed_out;
+        (compilation.timed_out, compilation.remedy) = (of_java.timed_out, of_java.remedy);
         compilation.warm &= of_java.warm;
     }
     Ok(Built { compilation: Some(compilation), ..built })

@@ -15,6 +15,8 @@ use crate::{
 /// The limit is on CPU time, which load does not change. This bounds a compiler that waits.
 const WALL_PER_CPU: u32 = 3;
 const COMPILER_OUTPUT: u64 = 1 << 20;
+/// A compiler whose command names this file is given it.
+const FLUSH: (&str, &str) = ("/tmp/skep-flush.c", include_str!("flush.c"));
 
 pub fn build(
     runner: &Runner,
@@ -56,10 +58,16 @@ fn compile(
         ..Limits::default()
     };
     let policy = Policy { limits, deny: options.policy.deny.clone(), ..Policy::default() };
+    let flush = compiler.command.contains(FLUSH.0).then(|| (FLUSH.0.into(), FLUSH.1.into()));
     let job = compiler.job(Job {
         args: project.compiler_options.iter().map(Into::into).collect(),
         options: Options { policy, ..options.clone() },
-        files: project.files.iter().map(|(path, bytes)| (path.into(), bytes.clone())).collect(),
+        files: project
+            .files
+            .iter()
+            .map(|(path, bytes)| (path.into(), bytes.clone()))
+            .chain(flush)
+            .collect(),
         keep_work: true,
         control: Some(control.clone()),
         ..Job::new(Target::Program("/bin/sh".into()))
@@ -101,8 +109,9 @@ fn compile(
     };
     let (took, timed_out) =
         (started.elapsed(), matches!(report.status, Status::TimeLimit | Status::CpuLimit));
+    let remedy = timed_out.then_some(Remedy::RaiseCompileTime);
     let compilation =
-        Compilation { messages, took, timed_out, was_cached: false, warm: report.warm };
+        Compilation { messages, took, timed_out, was_cached: false, warm: report.warm, remedy };
     Ok(Output { compilation, files })
 }
 

@@ -9,6 +9,7 @@ use skep_policy::Limits;
 use skep_text::{terminal, units};
 
 use crate::error::Error;
+use crate::remedy::Remedy;
 
 const MAX_MESSAGE_BYTES: usize = 256 << 10;
 const MAX_CRASH_BYTES: usize = 400;
@@ -42,7 +43,7 @@ impl From<Error> for Failure {
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         match failure {
-            Failure::OutOfTime(message) => Self::Compile(message),
+            Failure::OutOfTime(message) => Self::Compile(message).advised(Remedy::RaiseCompileTime),
             Failure::Other(error) => error,
         }
     }
@@ -58,7 +59,7 @@ pub fn check_ending(ending: &Ending, errors: &[u8], limits: &Limits) -> Result<(
         (None, Exit::Code(0)) => return Ok(()),
         (Some(Limit::Cpu), _) => {
             let limit = units::show_duration(limits.compile_time());
-            let message = format!("error: the compiler ran out of time (--compile-time {limit})\n");
+            let message = format!("error: the compiler ran out of time, at its limit of {limit}\n");
             return Err(Failure::OutOfTime(message));
         }
         (Some(Limit::Memory), _) => out_of_memory(limits),
@@ -109,7 +110,8 @@ pub fn read(reply: &[u8], limits: &Limits) -> Result<Compiled, Error> {
 
 fn out_of_memory(limits: &Limits) -> Error {
     let limit = units::show_size(limits.compile_memory());
-    Error::Compile(format!("error: the compiler ran out of memory (--compile-memory {limit})\n"))
+    Error::Compile(format!("error: the compiler ran out of memory, at its limit of {limit}\n"))
+        .advised(Remedy::RaiseCompileMemory)
 }
 
 /// One line, whatever the compiler printed.

@@ -50,6 +50,7 @@ impl Request {
             require_return: self.require_return,
             stack_size: self.limits.stack,
             file_size: self.limits.file_size,
+            interrupts_first: self.buffers_output,
             ..Job::new(Target::Project(self.project().into()))
         }
     }

@@ -39,6 +39,13 @@ public class MainTest {
   typescript: 'const place: string = "a cell";\nconsole.log(`Hello from ${place}`);\n',
   php: '<?php\necho "Hello from a cell\\n";\n',
   ruby: 'puts "Hello from a cell"\n',
+  python2: 'print "Hello from a cell"\n',
+  scala: 'object Main {\n  def main(args: Array[String]): Unit = println("Hello from a cell")\n}\n',
+  csharp: 'class Program {\n    static void Main() {\n        System.Console.WriteLine("Hello from a cell");\n    }\n}\n',
+  haskell: 'main :: IO ()\nmain = putStrLn "Hello from a cell"\n',
+  lisp: '(write-line "Hello from a cell")\n',
+  ocaml: 'let () = print_endline "Hello from a cell"\n',
+  prolog: 'main :- writeln("Hello from a cell").\n',
   bash: 'echo "Hello from a cell"\n',
   "multi-file": '# A file named "compile", if there is one, runs before this one.\necho "Hello from a cell"\n',
 };

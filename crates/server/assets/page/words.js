@@ -16,6 +16,13 @@ const REMEDIES = {
   "choose-main-class": "Name one under Main class.",
   "choose-entry": "Choose one under Start from.",
   "name-encoding": "Save the file as UTF-8, and add it again.",
+  "name-case-encoding": "Save the case as UTF-8, and add it again.",
+  "give-library": "Only the server's operator can add a library.",
+  "give-solution": "Add the reference solution to the tests, in a folder named solution.",
+  "install-jdk": "The server's operator must install a JDK.",
+  "raise-compile-time": "Only the server's operator can give the compiler more time.",
+  "raise-compile-memory": "Only the server's operator can give the compiler more memory.",
+  "allow-class-loaders": "Only the server's operator can allow them.",
 };
 
 /** @param {import("./types.js").Remedy | null | undefined} remedy @param {Record<string, unknown>} lowered the job's own limits */

@@ -39,7 +39,7 @@ pub fn grade(
     let settings = Settings { options: options.clone(), total_time, ..Settings::default() };
     let (mut grader, submission) = prepare(runner, request, Comparison::default(), settings)
         .map_err(|error| match is_guests_fault(error.blame()) {
-            true => Error::Rejected(error.problem()),
+            true => Error::Rejected(error.problem()).advised(error.remedy()),
             false => error,
         })?;
     let collected = Arc::new(Mutex::new(Ok(Files::new())));
@@ -89,6 +89,7 @@ pub fn grade(
     } else {
         report.exit_code = Some((!graded.passed()).into());
     }
+    report.remedy = graded.remedy.filter(|_| report.message.is_some());
     let messages = report.message.clone().filter(|_| report.status == Status::CompileError);
     let mut ran = Ran {
         compilation: Some(Compilation {

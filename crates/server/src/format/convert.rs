@@ -136,7 +136,7 @@ impl From<&Outcome> for v2::Outcome {
         Self {
             report: serde_json::json!(report),
             compilation: compilation.clone().map(
-                |Compilation { messages, took, timed_out, was_cached, warm: _ }| v2::Compilation {
+                |Compilation { messages, took, timed_out, was_cached, .. }| v2::Compilation {
                     messages,
                     took,
                     timed_out,
@@ -166,7 +166,7 @@ impl TryFrom<v2::Outcome> for Outcome {
                     took,
                     timed_out,
                     was_cached,
-                    warm: false,
+                    ..Compilation::default()
                 },
             ),
             streams: [stdout, stderr].map(ByteBuf::into_vec),

@@ -18,6 +18,7 @@ fn a_missing_or_mistyped_method_fails_only_the_tests_that_use_it() {
         @Test void field() {{ cart.toString(); }}
         @ParameterizedTest @EnumSource(Colour.class) void each(Colour colour) {{}}"
     ));
+    place.write("tests/grading.toml", "[[test]]\nmatch = 'each'\ninvocations = 3");
     place.write("starter/Bag.java", "interface Bag<T> { int size(); java.util.List<T> clear(); }");
     let members = "implements Bag<String> { static int mulitply(int a, int b) { return 6; } static void half(int a) {}
         static int twice(int a) {} public int size() { return 0; } @Override public void claer() {} static";

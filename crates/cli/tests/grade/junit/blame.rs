@@ -123,10 +123,10 @@ fn the_jdks_class_does_not_stand_in_for_one_that_is_owed() {
 
 #[test]
 fn what_the_solution_would_fail_by_too_is_the_courses() {
-    let place = with_test(&format!("{ADDS} @Test void slip() {{ Sum.off(1, 2); }}"));
+    let place = with_test(&format!("{ADDS} @Test void slip() {{ Sum.plus(1, 2); }}"));
     grade(&place, WARM, &[], GRADE).is(1, "SumTest.adds=passed SumTest.slip=compile-error");
     place.write("tests/solution/Sum.java", SUM);
-    has_no_mark(&grade(&place, WARM, &[], GRADE), "method off(int,int)");
+    has_no_mark(&grade(&place, WARM, &[], GRADE), "method plus(int,int)");
 
     let (place, source) = (with_test(ADDS), format!("import com.google.gson.Gson; {SUM}"));
     grade(place.write("sub/Sum.java", &source), WARM, &[], GRADE).is(1, "SumTest.adds=passed");
@@ -159,4 +159,47 @@ fn a_base_class_and_a_helper_may_name_the_students_types() {
     place.write("tests/Marked.java", "class Marked { @Mine void method() {} }");
     place.write("sub/Mine.java", "@interface Mine {}");
     grade(&place, WARM, &[], GRADE).is(0, "SumTest.testIt=passed");
+}
+
+#[test]
+fn a_name_that_the_tests_misspell_is_an_error_without_a_solution_too() {
+    // The tests spell it in both ways.
+    let place = with_test(&format!("{ADDS} @Test void slip() {{ Sum.off(1, 2); }}"));
+    has_no_mark(&grade(&place, WARM, &[], GRADE), "may misspell off");
+    place.write("tests/grading.toml", "names = ['off']");
+    grade(&place, WARM, &[], GRADE).is(1, "SumTest.adds=passed SumTest.slip=compile-error");
+    let place = with_test(&format!("{ADDS} @Test void slip() {{ Summ.of(1, 2); }}"));
+    has_no_mark(&grade(&place, WARM, &[], GRADE), "may misspell Summ");
+
+    // Only the class as a whole shows it.
+    let place = with_test("@Test void t() { assertEquals(6, Calc.mutliply(2, 3)); }");
+    let calc = "class Calc { static int multiply(int a, int b) { return a * b; } }";
+    for student in ["a", "b", "c"] {
+        place.write(&format!("all/{student}/Calc.java"), calc);
+    }
+    let each = "--json --tests tests --each all";
+    has_no_mark(&grade(&place, WARM, &[], each), "no submission has it");
+    place.write("all/c/Calc.java", calc.replace("multiply", "mutliply"));
+    grade(&place, WARM, &[], each).is(1, "SumTest.t=compile-error");
+}
+
+#[test]
+fn a_solution_of_any_name_passes_for_no_helper() {
+    let utils = "class TextUtils { static String twice(String s) { return s + s; } }";
+    let twice = "assertEquals(\"aa\", TextUtils.twice(\"a\"));";
+    // A submission without it would pass this test.
+    let place = with_test(&format!("{ADDS} @Test void doubles() {{ {twice} }}"));
+    place.write("tests/TextUtils.java", utils);
+    assert_eq!(grade(&place, WARM, &[], GRADE).says("may be a solution").code, 2);
+    place.write("tests/grading.toml", "submit = ['Sum', 'TextUtils']");
+    grade(&place, WARM, &[], GRADE).is(1, "SumTest.adds=passed SumTest.doubles=compile-error");
+
+    // Here only a student's own version shows it.
+    let place = with_test(&format!("@Test void both() {{ Sum.of(1, 2); {twice} }}"));
+    place.write("tests/TextUtils.java", utils).write("sub/TextUtils.java", format!("{utils}\r\n"));
+    grade(&place, WARM, &[], GRADE).is(0, "SumTest.both=passed");
+    place.write("sub/TextUtils.java", utils.replace("s + s", "s"));
+    has_no_mark(&grade(&place, WARM, &[], GRADE), "may be a solution");
+    place.write("tests/grading.toml", "helpers = ['TextUtils']");
+    grade(&place, WARM, &[], GRADE).is(0, "SumTest.both=passed");
 }

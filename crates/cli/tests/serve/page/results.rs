@@ -92,6 +92,13 @@ fn every_language_has_a_sample_that_runs(browser: &Browser) {
     for language in page.server.get("/v1/info")["languages"].as_array().unwrap() {
         page.choose("language", text(&language["name"]));
         page.expect("#plan", "the sample");
+        // These toolchains are too large or too slow for every run of the tests.
+        if "python2 scala csharp haskell lisp ocaml prolog"
+            .split(' ')
+            .any(|it| language["name"] == it)
+        {
+            continue;
+        }
         page.run("OK");
         page.expect("#origin", text(&language["title"]));
         page.expect(

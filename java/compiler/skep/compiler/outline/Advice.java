@@ -11,9 +11,11 @@ import com.sun.tools.javac.tree.JCTree.JCFieldAccess;
 import com.sun.tools.javac.tree.JCTree.JCIdent;
 import com.sun.tools.javac.tree.TreeInfo;
 import com.sun.tools.javac.util.JCDiagnostic;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Says in a student's words why a test, which the student cannot see, does not fit their code. */
 final class Advice {
@@ -46,6 +48,18 @@ final class Advice {
             advice = "A type in your code is not the one that the tests expect. Check the parameters and the return type.";
         }
         return advice == null ? "" : advice + "\n";
+    }
+
+    /** The name that the error finds missing, and the submission's that are like it, or null. */
+    Json missing(JCDiagnostic error) {
+        JCTree tree = error.getDiagnosticPosition().getTree();
+        if (!error.getCode().startsWith("compiler.err.cant.resolve") || !(tree instanceof JCIdent || tree instanceof JCFieldAccess)) return null;
+        String wanted = Index.name(tree);
+        Stream<Symbol> names = own.stream().flatMap(type -> Stream.concat(Stream.of(type), type.getEnclosedElements().stream()));
+        if (tree instanceof JCFieldAccess access && access.selected.type != null && access.selected.type.tsym instanceof ClassSymbol type) {
+            names = own.contains(type.outermostClass()) ? type.getEnclosedElements().stream() : Stream.empty();
+        }
+        return new Json().with("name", wanted).with("alike", names.map(it -> it.name.toString()).filter(name -> isAlike(name, wanted)).toList());
     }
 
     private String onMissing(CompilationUnitTree unit, JCTree tree, boolean isMethod) {
@@ -109,6 +123,10 @@ final class Advice {
         return null;
     }
 
+    private static boolean sameLetters(String one, String other) {
+        return Arrays.equals(one.chars().sorted().toArray(), other.chars().sorted().toArray());
+    }
+
     /** Whether two names differ by their letters' case, or by a slip or two. */
     private static boolean isAlike(String one, String other) {
         if (one.equals(other) || Math.abs(one.length() - other.length()) > 2) return false;
@@ -124,6 +142,6 @@ final class Advice {
                 distances[j] = Math.min(replaced, Math.min(distances[j], distances[j - 1]) + 1);
             }
         }
-        return distances[other.length()] <= (other.length() < 5 ? 1 : 2);
+        return distances[other.length()] <= (other.length() < 5 && !sameLetters(one, other) ? 1 : 2);
     }
 }

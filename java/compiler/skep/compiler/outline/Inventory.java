@@ -1,5 +1,6 @@
 package skep.compiler.outline;
 
+import com.sun.source.tree.ClassTree;
 import com.sun.source.tree.CompilationUnitTree;
 import com.sun.tools.javac.code.Attribute;
 import com.sun.tools.javac.code.Flags;
@@ -11,6 +12,7 @@ import com.sun.tools.javac.code.TypeTag;
 import com.sun.tools.javac.tree.JCTree;
 import com.sun.tools.javac.tree.JCTree.JCClassDecl;
 import com.sun.tools.javac.tree.JCTree.JCMethodDecl;
+import com.sun.tools.javac.tree.TreeInfo;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -38,6 +40,9 @@ final class Inventory {
     private final Conditions conditions;
     /** Where each method of the sources begins. */
     private final Map<Symbol, Integer> starts = new HashMap<>();
+    private final Map<Symbol, JCTree> trees = new HashMap<>();
+    /** It is made only if a test has invocations. */
+    private Index index;
     /** By the top-level class in whose cell they run. */
     private final Map<Symbol, List<Json>> tests = new HashMap<>();
     private final Set<Symbol> listed = new HashSet<>();
@@ -95,6 +100,7 @@ final class Inventory {
     private void locate(CompilationUnitTree unit, JCTree tree) {
         if (tree instanceof JCClassDecl type) type.defs.forEach(member -> locate(unit, member));
         if (tree instanceof JCMethodDecl method) starts.put(method.sym, javac.start(unit, tree));
+        if (tree instanceof JCMethodDecl || tree instanceof JCClassDecl) trees.put(TreeInfo.symbolFor(tree), tree);
     }
 
     /** The tests that the class declares or inherits, and those of its {@code @Nested} classes. */
@@ -147,7 +153,20 @@ final class Inventory {
             if (annotation.type.isErroneous()) test.with("unreadable", "@GradedTest");
             for (String element : GRADED_ELEMENTS) read(annotation, element, test).forEach(value -> graded.with(element, value));
         }
+        if (tagging.stream().anyMatch(it -> Invocations.isSource(it.type.tsym.name.toString()))) test.with("counted_by", countedBy(host, method));
         return test.with("tags", tags).with("graded", graded);
+    }
+
+    private Set<String> countedBy(Host host, MethodSymbol method) {
+        if (!(trees.get(method) instanceof JCMethodDecl test)) return Set.of();
+        List<ClassTree> around = new ArrayList<>();
+        for (Host each = host; each != null; each = each.outer) {
+            for (ClassSymbol type : lineage(each.type)) {
+                if (trees.get(type) instanceof ClassTree tree) around.add(tree);
+            }
+        }
+        if (index == null) index = new Index(javac.units);
+        return new Invocations(index).deciding(test, around);
     }
 
     private static List<String> read(Attribute.Compound annotation, String element, Json test) {

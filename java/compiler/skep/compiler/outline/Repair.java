@@ -99,6 +99,7 @@ final class Repair {
                 } else {
                     Involvement involvement = new Involvement(javac, javac.units.get(unit), submitted);
                     problem.with("message", advice.on(javac.units.get(unit), error) + javac.withoutQuoting(error)).with("is_courses", !involvement.inError(error));
+                    problem.with("missing", advice.missing(error));
                 }
                 problems.add(problem);
                 pending.add(new Damage(place, problems.size() - 1, error));
