@@ -36,7 +36,7 @@ fn remedy(release: &str, version: &str) -> &'static str {
     if release.contains("gvisor") || version == "#1 SMP Sun Jan 10 15:06:54 PST 2016" {
         "this is gVisor, whose kernel lacks what a cell needs; run skep under another runtime, such as runc, or in a virtual machine"
     } else {
-        "use Linux 6.1 or later, and list `landlock` in the `lsm=` boot parameter"
+        "use Linux 6.1 or later, and list `landlock` in the `lsm=` boot parameter; a container's seccomp profile must allow its calls too"
     }
 }
 
