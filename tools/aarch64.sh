@@ -5,7 +5,7 @@
 #
 # On its PATH are a debug build of `skep` and the test program `run`. It starts in a folder that has
 # each FILE. By default it runs `skep doctor` and the suites of the walls, warm start and rewinding.
-# The default processor is Graviton 2's. `max` adds pointer authentication, SVE and SME.
+# The default processor is Graviton 2's. `max` adds pointer authentication and SVE.
 #
 # This needs root, and Debian's qemu-system-arm, mmdebstrap, cpio, gcc-aarch64-linux-gnu and
 # libc6-dev-arm64-cross. The machine's clock counts instructions, so no time limit runs out because
@@ -43,7 +43,7 @@ printf '%s\n' "$PWD" "$built" > "$share/files/built-in"
 mkfs.ext4 -q -d "$share/files" "$share/disk" 1G
 rm -rf "$share/files"
 
-qemu-system-aarch64 -machine virt -cpu "$cpu" -accel tcg,tb-size=2047 -icount shift=0,sleep=off \
+qemu-system-aarch64 -machine virt -cpu "$cpu" -accel tcg,tb-size=2047 -icount shift=0 \
   -m 4G -nographic -no-reboot -nic none -snapshot \
   -drive "file=$machine/disk,format=raw,if=virtio" -drive "file=$share/disk,format=raw,if=virtio" \
   -kernel "$machine/vmlinuz" -initrd "$machine/initrd.img" \
