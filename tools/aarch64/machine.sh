@@ -45,6 +45,6 @@ END
 chmod +x "$initrd/init"
 (cd "$initrd" && find . | cpio --quiet -o -H newc) > "$machine/initrd.img"
 cp "$root"/boot/vmlinuz-* "$machine/vmlinuz"
-rm -rf "$root/usr/lib/modules" "$root/boot"
+rm -rf "$root/usr/lib/modules"
 mkfs.ext4 -q -d "$root" "$machine/disk" 6G
 rm -rf "$initrd" "$root"

@@ -54,7 +54,9 @@ INLINE long swap_other_register(void) {
 
 // Says whether it finds the mark, and leaves it.
 INLINE int swap(int channel, volatile long *memory) {
-    long old[4] = {0}, new[4] = {0};
+    // An initialiser could be copied from data.
+    long old[4], new[4];
+    old[0] = old[1] = old[2] = old[3] = new[0] = new[1] = new[2] = new[3] = 0;
     if (channel == 0) {
         old[0] = *memory, *memory = 1;
     } else if (channel == 1) {
