@@ -78,8 +78,8 @@ fn sort_of(name: &str, text: &str) -> Sort {
     match xml::root(text) {
         Some((_, root)) if root == "beans" => Sort::Beans,
         Some((Some(namespace), _)) if namespace == schema::SPRING => Sort::Flow,
-        Some((None, root)) if root == "flow" || STATES.contains(&root.as_str()) => Sort::Flow,
-        Some((_, root)) if root.eq_ignore_ascii_case("flow") && has_states() => Sort::Flow,
+        Some((None, root)) if root == "flow" => Sort::Flow,
+        Some(_) if has_states() && xml::has_element(text, &STATES) => Sort::Flow,
         None if text.contains("schema/beans") => Sort::Beans,
         None if has_states() || text.contains(schema::SPRING) => Sort::Flow,
         None if name.ends_with("flow.xml") => Sort::Flow,
@@ -130,16 +130,27 @@ fn has_build(folder: &Path) -> bool {
 
 /// The outermost folder around `path` that has a build file or a `WEB-INF`, within its repository.
 pub fn project_of(path: &Path) -> Option<&Path> {
-    let mut project = None;
+    let (mut project, mut holds_modules) = (None, false);
     for folder in path.ancestors().take_while(|folder| !is_public(folder)) {
-        if has_build(folder) || folder.join("WEB-INF").is_dir() {
+        if holds_modules || has_build(folder) || folder.join("WEB-INF").is_dir() {
             project = Some(folder);
         }
+        holds_modules = has_parent_beside(folder);
         if folder.join(".git").exists() {
             break;
         }
     }
     project
+}
+
+/// Whether it is a module of Maven whose parent lies beside it. Their folder then has no build file.
+fn has_parent_beside(folder: &Path) -> bool {
+    let pom =
+        skep_text::decode::read_bytes(&folder.join("pom.xml"), FILE_BYTES).unwrap_or_default();
+    let pom = xml::decode(&pom);
+    let path =
+        pom.split_once("<relativePath>../").and_then(|(_, rest)| rest.split(['<', '/']).next());
+    path.is_some_and(|name| has_build(&folder.with_file_name(name)))
 }
 
 /// Whether it is a folder like `/tmp`, where a file may be anybody's.

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use quick_xml::NsReader;
-use quick_xml::events::{BytesStart, Event};
+use quick_xml::events::attributes::Attribute;
+use quick_xml::events::{BytesDecl, BytesStart, Event};
 use quick_xml::name::ResolveResult;
 
 use crate::limits::{NAME_BYTES, XML_ATTRIBUTES, XML_DEPTH};
 use crate::{Error, NAMESPACE, Result, SourceLine};
+
+const DECLARATION: &str = r#"write the declaration as <?xml version="1.0" encoding="UTF-8"?>"#;
 
 /// Its names are those that the [`Vocabulary`] gave.
 pub struct Element {
@@ -82,6 +85,12 @@ pub fn parse(
                 let problem = "<?xml …?> must begin the file; remove what is before it";
                 return Err(malformed(&parser.lines.at(offset), problem));
             }
+            Event::Decl(declaration) if !is_sound(declaration) => {
+                return Err(malformed(&parser.lines.at(offset), DECLARATION));
+            }
+            Event::PI(instruction) if !is_name(instruction.target()) => {
+                return Err(malformed(&parser.lines.at(offset), DECLARATION));
+            }
             Event::Eof => break,
             _ => false,
         };
@@ -118,6 +127,18 @@ pub fn root(text: &str) -> Option<(Option<String>, String)> {
             _ => {}
         }
     }
+}
+
+/// Whether an element of one of these names comes before any fault in the text.
+pub fn has_element(text: &str, names: &[&str]) -> bool {
+    let mut reader = quick_xml::Reader::from_str(text);
+    let mut events = std::iter::from_fn(|| reader.read_event().ok().filter(|it| *it != Event::Eof));
+    events.any(|event| match event {
+        Event::Start(tag) | Event::Empty(tag) => {
+            names.iter().any(|name| name.as_bytes() == tag.name().0)
+        }
+        _ => false,
+    })
 }
 
 /// The text of a file, in the encoding that its byte order mark or its declaration names.
@@ -208,6 +229,9 @@ impl<'a> Parser<'a> {
         vocabulary: &impl Vocabulary,
     ) -> Result<Element> {
         let Self { reader, lines, problem } = self;
+        if !is_name(tag.name().0) {
+            return Err(malformed(&place, "a tag's name is missing, or the space after it"));
+        }
         let (namespace, local) = reader.resolve_element(tag.name());
         let name = resolved(namespace, local.into_inner(), &place)?;
         let name = vocabulary.element(name, parent).unwrap_or_else(|message| {
@@ -268,6 +292,26 @@ fn resolved<'a>(
             String::from_utf8_lossy(&prefix)
         ))),
     }
+}
+
+fn is_name(name: &[u8]) -> bool {
+    let is_allowed =
+        |byte: &u8| !byte.is_ascii() || byte.is_ascii_alphanumeric() || b"-_.:".contains(byte);
+    !name.is_empty() && name.iter().all(is_allowed)
+}
+
+/// The reader does not look into a declaration, though a slip there would lose the encoding.
+fn is_sound(declaration: &BytesDecl) -> bool {
+    let text = String::from_utf8_lossy(declaration);
+    let is_spaced = text.split(['"', '\'']).step_by(2).all(|part| {
+        part.is_empty() || part.starts_with("xml") || part.starts_with(char::is_whitespace)
+    });
+    let is_known = |attribute: Attribute| {
+        matches!(attribute.key.0, b"version" | b"encoding" | b"standalone")
+            && is_name(&attribute.value)
+    };
+    let tag = BytesStart::from_content(&*text, "xml".len());
+    is_spaced && declaration.version().is_ok() && tag.attributes().all(|it| it.is_ok_and(is_known))
 }
 
 /// The error for an end tag that does not close the innermost element.

@@ -97,11 +97,15 @@ fn a_factory_bean_is_a_registry_across_modules() {
            <property name='flowLocationPatterns'><map><entry key='/**/*-flow.xml'><null/></entry></map></property></bean>",
     );
     let files = [
-        ("pom.xml", "<project/>".into()),
+        (
+            "impl/pom.xml",
+            "<project><parent><relativePath>../top</relativePath></parent></project>".into(),
+        ),
         ("conf/src/main/resources/conf/events-flow.xml", calling("user/prefs")),
         ("conf/src/main/resources/flows/user/prefs/p-flow.xml", ending("paid")),
         ("impl/src/main/resources/org/beans.xml", factory),
         ("impl/src/main/resources/org/flows/saml/sso-flow.xml", "<flow parent='events'/>".into()),
+        ("top/pom.xml", "<project/>".into()),
     ];
     assert_eq!(ids(&files), ["events", "user/prefs", "SAML2/SSO"]);
     assert_eq!(report(&files, &[""]), CLEAN);
@@ -217,6 +221,26 @@ fn a_bad_file_hides_no_finding_and_makes_no_formula_hold() {
     );
     assert!(report.findings.iter().any(|finding| finding.rule == Rule::DanglingTarget));
     assert!(project.draw().is_err() && project.into_models().is_err());
+}
+
+#[test]
+fn no_lost_character_of_markup_goes_unseen() {
+    let flow = "<?xml version='1.0' encoding='UTF-8'?><flow xmlns='http://www.springframework.org/schema/webflow'>\
+        <!--c--><view-state id='a'><transition on='x' to='b'/></view-state><end-state id='b'/></flow>";
+    let is_bad = |text: &str| {
+        let mut registry = Registry::default();
+        registry.add_text("folder/f.xml", text).unwrap();
+        Project::new(registry, Options::default())
+            .unwrap()
+            .check(&Specs::default())
+            .unwrap()
+            .has_bad_input()
+    };
+    assert!(!is_bad(flow));
+    for (at, _) in flow.match_indices(['<', '>', '/', '?', '!', '-', '=', '\'', ' ']) {
+        let damaged = format!("{}{}", &flow[..at], &flow[at + 1..]);
+        assert!(is_bad(&damaged) || damaged.contains("UTF8"), "{damaged}");
+    }
 }
 
 #[test]
