@@ -60,7 +60,16 @@ pub enum Account {
     Callers,
 }
 
-/// From a keeper to its template. It comes with the guest's socket, init's pidfd, the Landlock
+/// From a keeper to its template, which answers with the pid of a fork.
+#[derive(Serialize, Deserialize)]
+pub enum Order<'a> {
+    #[serde(borrow)]
+    Guest(Fork<'a>),
+    /// A second template, which takes its orders from the socket that comes with this one.
+    Twin,
+}
+
+/// How to make a guest. It comes with the guest's socket, init's pidfd, the Landlock
 /// ruleset, the cgroup v2 directory if it is `unified`, and each other cgroup's list of tasks.
 #[derive(Serialize, Deserialize)]
 pub struct Fork<'a> {

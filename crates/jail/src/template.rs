@@ -13,7 +13,7 @@ pub use skep_channel::Socket;
 pub use crate::confine::{MAX_OPEN_FILES, OpenFile, Revival};
 use crate::confine::{confine, lower};
 pub use crate::protocol::Prime;
-use crate::protocol::{Account, Fork, TemplateSetup};
+use crate::protocol::{Account, Order, TemplateSetup};
 use crate::seccomp::trusted::{Filter, Role};
 use crate::sys::{self, CloneArgs};
 use crate::view::View;
@@ -88,15 +88,24 @@ impl Template {
         if self.filter.as_ref().is_some_and(|filter| filter.apply().is_err()) {
             sys::exit(125);
         }
+        let kept_pid = revival.keep_pid.then(|| rustix::process::getpid().as_raw_pid());
         let mut sent = self.keeper.send_from(&mut reply, &Ok::<_, Error>(()), &[]);
         while sent.is_ok() {
-            let Ok((fork, mut fds)) = self.keeper.receive_into::<Fork>(&mut request) else { break };
-            let (Some(socket), Some(init)) = (fds.next(), fds.next()) else { break };
+            let Ok((order, mut fds)) = self.keeper.receive_into(&mut request) else { break };
+            let Some(socket) = fds.next() else { break };
+            let Order::Guest(fork) = order else {
+                match self.fork_twin(socket) {
+                    Ok(0) => {}
+                    forked => sent = self.keeper.send_from(&mut reply, &forked, &[]),
+                }
+                continue;
+            };
+            let Some(init) = fds.next() else { break };
             let ruleset = fds.next();
             let cgroup = fork.unified.then(|| fds.next()).flatten();
             let forked = match fork.group {
                 Some(_) => fork_beside(CloneArgs::default()),
-                None => fork_into(&init, cgroup, revival.keep_pid),
+                None => fork_into(&init, cgroup, kept_pid),
             };
             if let Ok(0) = forked {
                 let socket = Socket::from(socket);
@@ -125,6 +134,16 @@ impl Template {
             sent = self.keeper.send_from(&mut reply, &forked, &[]);
         }
         sys::exit(0)
+    }
+
+    /// In the twin, `socket` takes the place of the keeper's, so it ends when the keeper does.
+    fn fork_twin(&self, socket: OwnedFd) -> Result<i32, Failure<'static>> {
+        let pid = fork_beside(CloneArgs::default())?;
+        // SAFETY: the number stays a socket to the keeper, which `self.keeper` owns.
+        if pid == 0 && unsafe { sys::replace(self.own_fd(), socket) }.is_err() {
+            sys::exit(125);
+        }
+        Ok(pid)
     }
 }
 
@@ -185,14 +204,13 @@ fn isolate(view: &View) -> Result<(), Error> {
 fn fork_into(
     init: &OwnedFd,
     cgroup: Option<OwnedFd>,
-    keep_pid: bool,
+    kept_pid: Option<i32>,
 ) -> Result<i32, Failure<'static>> {
     thread::move_into_thread_name_spaces(init.as_fd(), ThreadNameSpaceType::PROCESS_ID)
         .step_needing(Need::Namespaces, "join a cell's pid namespace")?;
-    let pid = rustix::process::getpid().as_raw_nonzero().get();
     let mut args = CloneArgs::default();
-    if keep_pid {
-        (args.set_tid, args.set_tid_size) = (&raw const pid as u64, 1);
+    if let Some(pid) = &kept_pid {
+        (args.set_tid, args.set_tid_size) = (std::ptr::from_ref(pid) as u64, 1);
     }
     if let Some(cgroup) = &cgroup {
         const CLONE_INTO_CGROUP: u64 = 1 << 33;

@@ -29,6 +29,10 @@ const LINGERING: Duration = Duration::from_millis(100);
 /// It stops when it has had to wait for a processor this much longer than it has worked.
 const CROWDED: Duration = Duration::from_millis(1);
 
+/// The optimising compiler waits until a job is this old. A shorter one would end before it gained
+/// from that work, which takes a quarter of the processors' time when jobs are queueing.
+const SHORT_JOB: Duration = Duration::from_millis(15);
+
 /// Made before parking, for a fork to read its [`PRIME`] into.
 static BUFFER: Mutex<Option<&'static mut [u8]>> = Mutex::new(None);
 static PRIME: OnceLock<Prime> = OnceLock::new();
@@ -94,23 +98,28 @@ fn warm(template: &Template, spec: Spec, libs: Vec<PathBuf>) -> Result<(), Error
 
     *BUFFER.lock().unwrap_or_else(PoisonError::into_inner) =
         Some(vec![0; pages::MAX_PRIMER_BYTES + 16].leak());
+    let thresholds = hotspot::Thresholds::out_of_reach();
     let files = park::park_others(template.own_fd())?;
     let threads = if keeps_ids { revive::<true> } else { revive::<false> };
     let inside = template.serve(Revival { keep_pid: true, files: &files, threads });
     INSIDE.get_or_init(|| inside);
     park::release();
     if let Prime::Prepare(primer) = PRIME.wait() {
-        std::thread::sleep(LINGERING);
-        // A cell that rewinds allows none of the calls below.
-        while natives::has_job() {
-            std::thread::park();
+        // A cell that rewinds allows none of the calls that this makes.
+        if !natives::await_job(LINGERING) {
+            prepare_further(primer);
         }
-        let (started, before) = (Instant::now(), cpu_time(ClockId::ThreadCPUTime));
-        let is_alone =
-            || started.elapsed() < (cpu_time(ClockId::ThreadCPUTime) - before) * 2 + CROWDED;
-        pages::populate(pages::parts(primer).1, || !natives::has_job() && is_alone());
     }
+    std::thread::sleep(SHORT_JOB.saturating_sub(natives::await_start().elapsed()));
+    drop(thresholds);
     Ok(())
+}
+
+/// Copies the pages that larger jobs write, until a job comes or others want the processor.
+fn prepare_further(primer: &[u8]) {
+    let (started, before) = (Instant::now(), cpu_time(ClockId::ThreadCPUTime));
+    let is_alone = || started.elapsed() < (cpu_time(ClockId::ThreadCPUTime) - before) * 2 + CROWDED;
+    pages::populate(pages::parts(primer).1, || !natives::has_job() && is_alone());
 }
 
 fn spawn_main(spec: Spec, start: Start) -> io::Result<()> {

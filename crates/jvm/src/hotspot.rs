@@ -45,27 +45,31 @@ pub unsafe fn function<F: Copy>(name: &CStr) -> Result<F, String> {
     }
 }
 
-/// While this lives, the JIT optimises methods sooner.
-///
-/// A method that a warm-up left just short of a threshold would be compiled again by every fork,
-/// which costs a short job more than its own work. This way each is done, or far from it.
-pub struct Eagerness(Vec<(&'static AtomicI32, i32)>);
+/// While this lives, the JIT optimises methods at other counts than usual.
+pub struct Thresholds(Vec<(&'static AtomicI32, i32)>);
 
-impl Eagerness {
-    pub fn begin() -> Self {
+impl Thresholds {
+    /// A method that a warm-up left just short of a threshold would be compiled again by every fork,
+    /// which costs a short job more than its own work. This way each is done, or far from it.
+    pub fn lower() -> Self {
+        Self::change(|usual| usual / EAGERNESS)
+    }
+
+    /// No method is optimised, though each is still counted and profiled.
+    pub fn out_of_reach() -> Self {
+        Self::change(|_| 1 << 30)
+    }
+
+    fn change(new: impl Fn(i32) -> i32) -> Self {
         let flags: Vec<_> = THRESHOLDS.into_iter().filter_map(flag).collect();
-        // A JVM without them only warms up less well.
+        // A JVM without them is only slower.
         debug_assert_eq!(flags.len(), THRESHOLDS.len());
-        Self(
-            flags
-                .into_iter()
-                .map(|flag| (flag, flag.swap(flag.load(SeqCst) / EAGERNESS, SeqCst)))
-                .collect(),
-        )
+        let change = |flag: &'static AtomicI32| (flag, flag.swap(new(flag.load(SeqCst)), SeqCst));
+        Self(flags.into_iter().map(change).collect())
     }
 }
 
-impl Drop for Eagerness {
+impl Drop for Thresholds {
     fn drop(&mut self) {
         self.0.iter().for_each(|(flag, usual)| flag.store(*usual, SeqCst));
     }

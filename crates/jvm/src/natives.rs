@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 use std::sync::OnceLock;
-use std::time::{Instant, SystemTime, UNIX_EPOCH};
+use std::thread::Thread;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use jni_sys::{JNIEnv, jint, jlong, jobject};
 use skep_jail::template::Inside;
@@ -17,6 +18,8 @@ pub static INSIDE: OnceLock<Inside> = OnceLock::new();
 static FINISH: OnceLock<Finish> = OnceLock::new();
 /// Set just before the job's main method is called.
 static STARTED: OnceLock<(Instant, SystemTime)> = OnceLock::new();
+/// The thread in [`await_job`].
+static WAITER: OnceLock<Thread> = OnceLock::new();
 
 /// The pages that a rehearsal had touched when its job ended.
 static SMALLEST_JOB: OnceLock<Vec<u8>> = OnceLock::new();
@@ -58,6 +61,20 @@ pub fn bind_in_template(vm: &Vm) -> Result<(), Thrown> {
         vm.bind(management, c"getUptime0", c"()J", uptime as _)?;
         vm.bind(management, c"getStartupTime", c"()J", start_time as _)
     }
+}
+
+/// Waits at most so long for a job to start, and says whether one has come.
+pub fn await_job(patience: Duration) -> bool {
+    WAITER.get_or_init(std::thread::current);
+    if STARTED.get().is_none() {
+        std::thread::park_timeout(patience);
+    }
+    has_job()
+}
+
+/// Waits until a job's main method is about to be called, and says when that was.
+pub fn await_start() -> Instant {
+    STARTED.wait().0
 }
 
 pub fn has_job() -> bool {
@@ -112,6 +129,9 @@ fn begin(vm: &Vm, job: &[u8], finish: Finish, loaded: impl FnOnce(&Vm)) -> Resul
 /// From here on the JVM's age counts, and its identity hashes are those of any other start.
 pub fn mark_start(vm: &Vm) {
     STARTED.get_or_init(|| (Instant::now(), SystemTime::now()));
+    if let Some(waiter) = WAITER.get() {
+        waiter.unpark();
+    }
     identity::restart(vm);
 }
 

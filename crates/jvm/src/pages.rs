@@ -29,6 +29,11 @@ const COPIES_ONLY: usize = 1 << 63;
 /// A heap may be far larger, but a rehearsal touches only the start of each generation.
 const MAX_PAGES_PER_MAPPING: usize = 4 << 20;
 
+/// The kernel maps this much of a file at each fault.
+const FAULT_AROUND: usize = 64 << 10;
+/// A huge page is worth making once this share of it is resident.
+const HUGE_FROM: usize = 8;
+
 /// Joins what was [`touched`] by the smallest job, and what by larger ones too.
 pub fn primer(smallest: &[u8], larger: &[u8]) -> Vec<u8> {
     let mark = |&run| (usize::from_ne_bytes(run) | COPIES_ONLY).to_ne_bytes();
@@ -86,9 +91,45 @@ pub fn populate(touched: &[u8], is_wanted: impl Fn() -> bool) {
     {
         let (first, count) = ((run & !COPIES_ONLY) >> 20, run >> 1 & MAX_RUN);
         match (run & 1 != 0, run & COPIES_ONLY != 0) {
-            (false, _) => advise(first * page, count * page, Advice::LinuxPopulateRead),
+            (false, _) => map_file(first * page..(first + count) * page, page),
             (true, false) => advise(first * page, count * page, Advice::LinuxPopulateWrite),
             (true, true) => copy_resident(first..first + count, page),
+        }
+    }
+}
+
+/// Asking for each page would cost more than the faults that it saves.
+fn map_file(bytes: std::ops::Range<usize>, page: usize) {
+    let mut next = bytes.start;
+    while next < bytes.end {
+        advise(next, page, Advice::LinuxPopulateRead);
+        next = (next + 1).next_multiple_of(FAULT_AROUND);
+    }
+}
+
+/// Moves a template's memory into huge pages, each of which is one entry for a fork to copy and to
+/// remove. A fork that writes to one still copies only a small page.
+pub fn make_huge() {
+    const MADV_COLLAPSE: libc::c_int = 25;
+    let page = rustix::param::page_size();
+    // A huge page takes the place of one page table.
+    let mut flags = vec![0u8; page / size_of::<usize>()];
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    // A mapping without a name has five fields.
+    let anonymous = maps.lines().filter(|line| line.split_whitespace().count() == 5);
+    for (first, end) in anonymous.filter_map(|line| readable_pages(line, page)) {
+        let (count, end) = (flags.len(), end.min(first + MAX_PAGES_PER_MAPPING));
+        for start in (first.next_multiple_of(count)..=end.saturating_sub(count)).step_by(count) {
+            let (address, length) = ((start * page) as *mut libc::c_void, count * page);
+            // SAFETY: the kernel writes one byte for each page, and the advice changes no content.
+            // Where the kernel refuses it, forks are only slower.
+            unsafe {
+                let is_known = libc::mincore(address, length, flags.as_mut_ptr()) == 0;
+                let resident = flags.iter().filter(|&flag| flag & 1 != 0).count();
+                if is_known && resident >= count / HUGE_FROM {
+                    libc::madvise(address, length, MADV_COLLAPSE);
+                }
+            }
         }
     }
 }

@@ -142,6 +142,16 @@ impl Spec {
         }) {
             options.extend(["-Xms", "-Xmx"].map(|option| format!("{option}{}", self.heap)));
         }
+        // These JDKs move their archive of classes to a random address, which writes most of its pages.
+        // That hides it from code inside the JVM. A guest may run native code anyway.
+        if (21..=27).contains(&self.jdk.version) && !self.role.is_compiler() {
+            let in_place = [
+                "+UnlockDiagnosticVMOptions",
+                "ArchiveRelocationMode=0",
+                "-UnlockDiagnosticVMOptions",
+            ];
+            options.extend(in_place.map(|option| format!("-XX:{option}")));
+        }
         if self.role.is_compiler() {
             options.push(format!("-Xmn{}", self.young_generation()));
         }

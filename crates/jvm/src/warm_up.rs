@@ -8,7 +8,7 @@ use rustix::time::{ClockId, clock_gettime};
 use crate::role::SAMPLES;
 use crate::spec::{Spec, WarmUp};
 use crate::vm::{Argument, Thrown, Vm, WARM_UP};
-use crate::{hotspot, natives, pack};
+use crate::{hotspot, natives, pack, pages};
 
 /// Runs the samples, on the JVM's main thread.
 pub fn run_samples(vm: &Vm, spec: &Spec, libs: &[PathBuf]) -> Result<(), Thrown> {
@@ -16,9 +16,9 @@ pub fn run_samples(vm: &Vm, spec: &Spec, libs: &[PathBuf]) -> Result<(), Thrown>
     let _ = std::fs::File::options().write(true).open("/dev/null").map(rustix::stdio::dup2_stdout);
     natives::bind_in_template(vm)?;
     let mut rounds = spec.role.rounds();
-    let mut _eagerness = None;
+    let mut _thresholds = None;
     match spec.warm_up {
-        WarmUp::Full => _eagerness = Some(hotspot::Eagerness::begin()),
+        WarmUp::Full => _thresholds = Some(hotspot::Thresholds::lower()),
         WarmUp::Brief => {
             vm.call(WARM_UP, c"beBrief", c"()V", &[])?;
             rounds = rounds.min(1);
@@ -50,6 +50,7 @@ pub fn await_idle(warm_up: WarmUp, booted: Instant) {
     if warm_up == WarmUp::Full {
         shed_memory(booted);
     }
+    pages::make_huge();
 }
 
 /// Runs a trusted job in a fork, and tells the keeper which pages it touched.

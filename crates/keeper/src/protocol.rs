@@ -95,6 +95,8 @@ pub(crate) struct WarmConfig {
     /// The keeper that serves until this one is ready, and that this one then stops.
     pub replaces: Option<PathBuf>,
     pub is_interim: bool,
+    /// How many processes fork its guests.
+    pub forkers: usize,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -370,3 +370,28 @@ fn the_doctor_finds_all_well_and_notices_what_is_not() {
         "{text}"
     );
 }
+
+#[test]
+fn several_processes_fork_the_guests_of_one_template() {
+    let own = Own::new(
+        r#"System.out.print(ProcessHandle.current().pid() + " " + new Object().hashCode() + " " + Math.random());"#,
+    );
+    assert!(own.skep(&["warm"]).env("SKEP_TEST_FORKERS", "3").status().unwrap().success());
+    let runs: Vec<_> = (0..6).map(|_| own.run(&[])).collect();
+    let (same, random): (HashSet<_>, HashSet<_>) =
+        runs.iter().map(|(_, printed)| printed.rsplit_once(' ').unwrap()).unzip();
+    assert!(runs.iter().all(|(is_warm, _)| *is_warm), "{runs:?}");
+    assert_eq!((same.len(), random.len()), (1, 6), "{runs:?}");
+
+    let template = own.templates().swap_remove(0);
+    let [keeper, first] =
+        ["keeper_pid", "template_pid"].map(|it| template[it].as_u64().unwrap() as u32);
+    let forkers = children(keeper, "skep-template");
+    let twins: Vec<_> = forkers.iter().filter(|&&pid| pid != first).collect();
+    assert_eq!(twins.len(), 2, "{forkers:?}");
+    own.0.tool("kill", &["-KILL", &twins[0].to_string()]);
+    eventually("the keeper leaves", || {
+        assert!(own.run(&[]).1.contains("0."));
+        are_gone(&[&forkers[..], &[keeper]].concat())
+    });
+}

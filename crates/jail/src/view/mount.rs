@@ -3,18 +3,20 @@
 //! Every step goes through a descriptor and follows no link, because another cell may be
 //! rearranging a granted folder meanwhile.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_NOEXEC, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
 use rustix::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, Uid};
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags};
 use rustix::mount::{MoveMountFlags, OpenTreeFlags, UnmountFlags};
 
-use super::{Area, Node, View, id_map};
+use super::{Area, Content, Node, View, id_map};
 use crate::files::{make_folders, open_path};
 use crate::sys::set_mount_attributes;
 use crate::walls::Wall;
@@ -44,7 +46,7 @@ const MOST_TERMINALS: &str = "16";
 /// A file costs the kernel memory even when it is empty, so each counts as a block of `--disk`.
 pub const BYTES_PER_FILE: u64 = 4096;
 
-/// Builds `view` and enters it. `each` sees every node that is a mount, with its descriptor.
+/// Builds `view` and enters it. `each` sees every node but the links, with its descriptor.
 pub fn enter(
     view: &View,
     disk: u64,
@@ -75,6 +77,8 @@ struct Builder<'v> {
     scratch: OwnedFd,
     root: OwnedFd,
     proc: OwnedFd,
+    /// The folder of the last node, since the next is often beside it.
+    last_parent: RefCell<Option<(PathBuf, Rc<OwnedFd>)>>,
     /// Mounts that become read-only once the mount points in them are made.
     to_seal: Vec<OwnedFd>,
 }
@@ -120,6 +124,7 @@ impl<'v> Builder<'v> {
             scratch,
             root,
             proc: proc.step_needing(Need::WholeProc, "mount /proc")?,
+            last_parent: RefCell::default(),
             to_seal: Vec::new(),
         })
     }
@@ -130,6 +135,7 @@ impl<'v> Builder<'v> {
             let mount = copy_of(open_path(from, name.as_ref())?)?;
             set_mount_attributes(&mount, attributes, false, None).map(|()| mount)
         };
+        let above = path.parent().and_then(|parent| self.view.covering(parent));
         let (mount, is_directory) = match node {
             Node::Host { rights, identity, granted, .. } => {
                 (Ok(self.host(path, *rights, *identity, *granted)?), identity.is_directory)
@@ -167,30 +173,30 @@ impl<'v> Builder<'v> {
                     self.parent(inside).and_then(|(at, name)| Ok(fs::symlinkat(target, at, name)?));
                 return made.map(|()| None).step_on("make the link", path.display());
             }
+            // The root becomes read-only as a whole, so a file that lies on it needs no mount.
+            Node::File(content) if above.is_none() => {
+                let made =
+                    self.parent(inside).and_then(|(at, name)| self.write(&at, name, content));
+                return made.map(Some).step_on("write", path.display());
+            }
             Node::File(content) => {
                 // As a mount it is read-only even in a private directory, and can cover a file of the host's.
                 let name = format!(
                     "file{}",
                     self.view.nodes.range::<Path, _>((Unbounded, Excluded(path))).count()
                 );
-                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-                let file = fs::openat(&self.stage, &name, flags, Mode::from(0o444))
-                    .step_on("write", path.display())?;
-                (
-                    std::fs::File::from(file)
-                        .write_all(&content.bytes(self.id))
-                        .and_then(|()| bind(&self.stage, &name, SEALED)),
-                    false,
-                )
+                let written = self.write(&self.stage, name.as_ref(), content);
+                (written.and_then(|_| bind(&self.stage, &name, SEALED)), false)
             }
         };
-        let on_host = path.parent().and_then(|parent| self.view.covering(parent));
-        let exists = matches!(on_host, Some((_, Node::Host { .. })));
         let attached = mount.and_then(|mount| {
-            if !exists {
-                self.parent(inside).and_then(|(at, name)| make(at, name, is_directory))?;
-            }
-            attach(&mount, open_path(&self.root, inside)?).map(|()| Some(mount))
+            let target = if let Some((_, Node::Host { .. })) = above {
+                open_path(&self.root, inside)?
+            } else {
+                let (at, name) = self.parent(inside)?;
+                make(&at, name, is_directory).and_then(|()| open_path(&at, name))?
+            };
+            attach(&mount, target).map(|()| Some(mount))
         });
         attached.step_on("mount", path.display())
     }
@@ -239,10 +245,22 @@ impl<'v> Builder<'v> {
         Ok(())
     }
 
+    fn write(&self, at: &OwnedFd, name: &Path, content: &Content) -> io::Result<OwnedFd> {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let mut file = std::fs::File::from(fs::openat(at, name, flags, Mode::from(0o444))?);
+        file.write_all(&content.bytes(self.id)).map(|()| file.into())
+    }
+
     /// Makes the folders above `inside`, and returns the last with the name that is left.
-    fn parent<'p>(&self, inside: &'p Path) -> io::Result<(OwnedFd, &'p Path)> {
+    fn parent<'p>(&self, inside: &'p Path) -> io::Result<(Rc<OwnedFd>, &'p Path)> {
         let name = inside.file_name().ok_or(io::ErrorKind::InvalidInput)?;
-        Ok((make_folders(&self.root, inside.parent().unwrap_or(inside), None)?, name.as_ref()))
+        let path = inside.parent().unwrap_or(inside);
+        let folder = match self.last_parent.take() {
+            Some((last, folder)) if last.as_os_str() == path.as_os_str() => folder,
+            _ => Rc::new(make_folders(&self.root, path, None)?),
+        };
+        self.last_parent.replace(Some((path.into(), folder.clone())));
+        Ok((folder, name.as_ref()))
     }
 
     fn finish(self) -> Result<Handles, Error> {

@@ -4,14 +4,15 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::sync::{OnceLock, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use skep_channel::Socket;
 use skep_jail::cgroup::Hierarchies;
 use skep_jail::files::numbered;
 use skep_jail::home::Home;
-use skep_jail::protocol::{Account, Fork, Prime, Setup, TemplateSetup};
+use skep_jail::protocol::{Account, Fork, Order, Prime, Setup, TemplateSetup};
 use skep_jail::seccomp::trusted::{self, Role};
 use skep_jail::sys::{self, Child};
 use skep_jail::view::{Area, Base, ResolvedBase, View};
@@ -20,18 +21,25 @@ use skep_jail::{Error, Failure, GateMode, Isolation, Plan, Step, landlock, secco
 
 use super::cell::{LiveCell, Resident, unshared_memory};
 use super::handles::{self, Handles};
-use super::helpers::Helpers;
+use super::helpers::{Helper, Helpers};
 use crate::liveness::{Liveness, STEP};
 use crate::protocol::KeeperConfig;
 
 const LONGEST_WARM_UP: Duration = Duration::from_secs(600);
+/// Far less than a spare may wait, so a view that is used again is no staler than a spare's.
+const VIEW_LIFE: Duration = Duration::from_millis(100);
 
 /// Tells what the cells of a tenant need, from what the supervisor said of it.
 pub type Describe = fn(&[u8]) -> Result<Base, Error>;
 
 pub struct Factory {
     pub helpers: Helpers,
+    /// Copies of the template, which take turns with it, since each makes one fork at a time.
+    twins: Vec<Helper>,
+    turn: AtomicUsize,
     pub base: ResolvedBase,
+    /// The last view without grants, with its plan and when it was worked out.
+    last_view: Mutex<Option<(Plan, View, Instant)>>,
     hierarchies: Hierarchies,
     landlock: i32,
     /// What the tenant's rehearsal gave.
@@ -69,7 +77,10 @@ impl Factory {
         let _ = socket.send(&(&config.tenant, setup), &[]);
         Ok(Self {
             helpers,
+            twins: Vec::new(),
+            turn: AtomicUsize::new(0),
             base,
+            last_view: Mutex::default(),
             hierarchies,
             landlock,
             primer: Vec::new(),
@@ -105,6 +116,17 @@ impl Factory {
         }
     }
 
+    /// Lets so many processes fork guests at once.
+    pub fn multiply_template(&mut self, count: usize) -> Result<(), Error> {
+        self.twins = (1..count).map(|_| self.helpers.template.twin()).collect::<Result<_, _>>()?;
+        Ok(())
+    }
+
+    /// Whether a twin has died, after which the keeper leaves as it does without its template.
+    pub fn has_lost_twin(&self) -> bool {
+        self.twins.iter().any(|twin| twin.process.has_ended())
+    }
+
     /// Lets the tenant learn, in a cell that is then thrown away, how to prepare the others.
     pub fn rehearse(&mut self) -> Result<(), Error> {
         self.primer = self.make(&Plan::default(), Prime::Rehearse)?.1;
@@ -112,7 +134,11 @@ impl Factory {
     }
 
     pub fn build(&self, plan: &Plan) -> Result<LiveCell, Error> {
-        Ok(self.make(plan, Prime::Prepare(&self.primer))?.0)
+        let make = || self.make(plan, Prime::Prepare(&self.primer)).map(|(cell, _)| cell);
+        match make() {
+            Err(Error::Changed(_)) if self.last_view().take().is_some() => make(),
+            made => made,
+        }
     }
 
     /// Whether a spare is still what [`build`](Self::build) would make.
@@ -135,7 +161,7 @@ impl Factory {
         let id = if let Account::Own(id) = account { Some(id) } else { None };
         let home = (self.isolation == Isolation::Landlock).then(|| Home::create(id)).transpose()?;
         let gate = self.gate(plan, &prime)?;
-        let view = self.base.view(plan, home.as_ref().map(|home| &*home.path))?;
+        let view = self.view(plan, home.as_ref())?;
         let setup = Setup { view, disk: plan.disk, account, gate };
         let has_namespaces = self.isolation == Isolation::Namespaces;
         if has_namespaces {
@@ -180,8 +206,9 @@ impl Factory {
             disk: plan.disk,
             threads: plan.threads,
         };
-        let template = &self.helpers.template;
-        let guest = template.fork(&fork, &fds);
+        let turn = self.turn.fetch_add(1, Relaxed) % (self.twins.len() + 1);
+        let template = self.twins.get(turn).unwrap_or(&self.helpers.template);
+        let guest = template.fork(&Order::Guest(fork), &fds);
         let guest = guest.inspect_err(|_| remove_unreported_fork(&template.process, &init))?;
         drop(far_end);
         // If the fork has failed already, its answer says why.
@@ -227,6 +254,26 @@ impl Factory {
             },
             primer,
         ))
+    }
+
+    /// A view with no grant or home is used again while jobs follow each other closely.
+    fn view(&self, plan: &Plan, home: Option<&Home>) -> Result<View, Error> {
+        if home.is_some() || !plan.grants.is_empty() {
+            return self.base.view(plan, home.map(|home| &*home.path));
+        }
+        if let Some((known, view, made)) = &*self.last_view()
+            && known == plan
+            && made.elapsed() < VIEW_LIFE
+        {
+            return Ok(view.clone());
+        }
+        let view = self.base.view(plan, None)?;
+        *self.last_view() = Some((plan.clone(), view.clone(), Instant::now()));
+        Ok(view)
+    }
+
+    fn last_view(&self) -> MutexGuard<'_, Option<(Plan, View, Instant)>> {
+        self.last_view.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn gate(&self, plan: &Plan, prime: &Prime) -> Result<GateMode, Error> {

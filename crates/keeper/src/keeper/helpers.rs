@@ -15,7 +15,7 @@ use rustix::process::{Signal, getegid, geteuid};
 use rustix::thread::CapabilitySet;
 use serde::Serialize;
 use skep_channel::Socket;
-use skep_jail::protocol::Account;
+use skep_jail::protocol::{Account, Order};
 use skep_jail::seccomp::trusted::{self, Role};
 use skep_jail::sys::{self, Child, CloneArgs};
 use skep_jail::{Error, Failure, Isolation, Need, Step, files, init, template, view, walls};
@@ -98,6 +98,13 @@ impl Helpers {
 }
 
 impl Helper {
+    /// A fork of a template that is a template too. Ask for it before any guest.
+    pub fn twin(&self) -> Result<Self, Error> {
+        let (socket, far_end) = Socket::pair().step("connect to the template")?;
+        let process = self.fork(&Order::Twin, &[far_end.as_fd()])?;
+        Ok(Self { process, socket: Mutex::new(socket) })
+    }
+
     pub fn fork(
         &self,
         request: &impl Serialize,

@@ -119,6 +119,7 @@ impl<'k> Keeper<'k> {
             self.listing.update(|status| status.template_pid = Some(pid));
             self.listing.make_room(self.config.demand)?;
             factory.await_template()?;
+            factory.multiply_template(self.config.forkers)?;
             factory.rehearse()?;
             self.measure(&factory);
             self.listing.make_room(self.config.demand).map(|()| factory)
@@ -294,7 +295,7 @@ impl<'k> Keeper<'k> {
     fn build(&self, factory: &Factory, plan: &Plan) -> Result<LiveCell, Error> {
         factory.build(plan).inspect_err(|error| {
             log(format!("cannot make a cell: {error}"));
-            if !factory.base.is_current() {
+            if !factory.base.is_current() || factory.has_lost_twin() {
                 self.ask_to_leave();
             }
         })

@@ -22,6 +22,8 @@ use crate::{address, credentials, keeper};
 /// Jobs start no template while so many are warming up. One job may need a compiler, a JVM and a
 /// starter of programs.
 const MAX_WARMING: usize = 3;
+/// A fork is about a twentieth of the shortest job, so one process keeps up with this many.
+const PROCESSORS_PER_FORKER: usize = 8;
 const BUDGET_VARIABLE: &str = "SKEP_TEMPLATE_MEMORY";
 const SMALLEST_DEFAULT_BUDGET: u64 = 768 << 20;
 /// How many milliseconds a job waits for its turn to start a template.
@@ -119,6 +121,7 @@ impl Launcher<'_> {
             memory_budget: memory_budget()?,
             replaces: None,
             is_interim: false,
+            forkers: forkers(),
         })
     }
 
@@ -149,6 +152,14 @@ impl Launcher<'_> {
         connection.socket.send(&config, fds).step("start a keeper")?;
         Ok(connection)
     }
+}
+
+/// How many processes fork a template's guests. A test can ask for more than its machine would get.
+fn forkers() -> usize {
+    let asked =
+        cfg!(debug_assertions).then(|| std::env::var("SKEP_TEST_FORKERS").ok()?.parse().ok());
+    let processors = std::thread::available_parallelism().map_or(1, usize::from);
+    asked.flatten().unwrap_or(processors.div_ceil(PROCESSORS_PER_FORKER))
 }
 
 /// How much memory this user's templates may have together.
