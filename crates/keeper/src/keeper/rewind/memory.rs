@@ -96,13 +96,23 @@ impl Memory {
     /// How much memory the last job added. Pages stay resident from job to job, so the kernel
     /// cannot tell. Each stretch of blank pages counts up to the last one that is blank no more.
     pub fn added_bytes(&self) -> io::Result<u64> {
-        let mut pages = vec![[0; PAGE]; self.blank.len()];
-        transfer(libc::process_vm_readv, self.guest, self.blank.iter().copied().zip(&mut pages))?;
-        let (mut rest, mut used) = (&pages[..], 0);
-        for stretch in self.blank.chunk_by(|page, next| page + PAGE == *next) {
-            let (contents, later) = rest.split_at(stretch.len());
-            used += contents.iter().rposition(|page| *page != [0; PAGE]).map_or(0, |last| last + 1);
-            rest = later;
+        let read = |addresses: &[usize]| {
+            let mut pages = vec![[0; PAGE]; addresses.len()];
+            let places = addresses.iter().copied().zip(&mut pages);
+            transfer(libc::process_vm_readv, self.guest, places).map(|()| pages)
+        };
+        let stretches: Vec<_> = self.blank.chunk_by(|page, next| page + PAGE == *next).collect();
+        let ends: Vec<_> = stretches.iter().filter_map(|pages| pages.last().copied()).collect();
+        let mut used = 0;
+        // Most jobs use as much as the largest did, and then the last page tells.
+        for (stretch, end) in stretches.into_iter().zip(read(&ends)?) {
+            let is_used = |page: &[u8; PAGE]| *page != [0; PAGE];
+            used += match stretch.split_last() {
+                Some((_, before)) if !is_used(&end) => {
+                    read(before)?.iter().rposition(is_used).map_or(0, |last| last + 1)
+                }
+                _ => stretch.len(),
+            };
         }
         Ok((used * PAGE) as u64)
     }

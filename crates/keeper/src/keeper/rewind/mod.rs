@@ -15,7 +15,7 @@ mod threads;
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use skep_channel::Socket;
 use skep_jail::seccomp::rewound;
@@ -32,6 +32,11 @@ use threads::Threads;
 const TICK: Duration = Duration::from_millis(1);
 /// After a signal, the thread soon stops again to return from it.
 const QUICK_TICK: Duration = Duration::from_micros(50);
+/// A JVM's own threads stay stopped for this long. Most short jobs need none of them, and stopping
+/// them again, or undoing what the JIT has begun, costs more than such a job.
+const ALONE: Duration = Duration::from_millis(2);
+/// A job that took longer may have waited for one, so this many of the next get them at once.
+const JOBS_NOT_ALONE: u8 = 4;
 /// A longer job gains little from rewinding, and would lose much if it had to be run again.
 const LONGEST_CPU: Duration = Duration::from_millis(250);
 const LONGEST_TIME: Duration = Duration::from_secs(2);
@@ -43,6 +48,8 @@ struct Snapshot<'c> {
     memory: Memory,
     /// What the guest had added to its template's memory by then.
     base_memory: u64,
+    /// How many more jobs get all threads at once.
+    not_alone: u8,
 }
 
 /// Sends the ending of the cell's first job, and then serves further ones for as long as it can.
@@ -88,7 +95,7 @@ impl<'c> Snapshot<'c> {
         let memory = Memory::save(cell.guest.pid.as_raw_pid(), copy)?;
         let resident = Resident::of(cell.guest.pid).anonymous;
         let base_memory = cell.prepared_memory + resident.saturating_sub(cell.inherited.anonymous);
-        let mut snapshot = Self { cell, threads, memory, base_memory };
+        let mut snapshot = Self { cell, threads, memory, base_memory, not_alone: 0 };
         snapshot.rewind().map(|()| snapshot)
     }
 
@@ -107,9 +114,17 @@ impl<'c> Snapshot<'c> {
                 && now.since(started) < budget.time.unwrap_or(LONGEST_TIME).min(LONGEST_TIME);
             if is_within { Ok(cpu) } else { Err(io::Error::other("a job took too long")) }
         };
-        self.threads.resume()?;
-        let mut tick = TICK;
+        self.threads.resume_busy()?;
+        let (mut tick, mut alone_since) = (TICK, (self.not_alone == 0).then(Instant::now));
+        if alone_since.is_none() {
+            self.not_alone -= 1;
+            self.threads.resume_rest()?;
+        }
         while !sys::readable(supervisor, Some(tick)) {
+            if alone_since.take_if(|since| since.elapsed() >= ALONE).is_some() {
+                self.not_alone = JOBS_NOT_ALONE;
+                self.threads.resume_rest()?;
+            }
             tick = if self.threads.attend()? { QUICK_TICK } else { TICK.min(tick * 2) };
             within_budget(Timestamp::now())?;
         }

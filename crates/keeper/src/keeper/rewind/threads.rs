@@ -42,6 +42,18 @@ struct Saved {
     signal_mask: u64,
     /// Whether it has had a signal, or returned from one, since it was last put back.
     has_used_signals: bool,
+    /// Whether it was waiting for another thread, or for time to pass, at the snapshot.
+    is_waiting: bool,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    /// Stopped, with its saved registers.
+    Ready,
+    Running,
+    /// Stopped, with others.
+    Used,
 }
 
 impl<'g> Threads<'g> {
@@ -101,9 +113,13 @@ impl<'g> Threads<'g> {
         self.call_in(self.idle, number, arguments)
     }
 
-    /// Lets the stopped threads go on from their saved state. Memory must have been put back.
-    pub fn resume(&mut self) -> io::Result<()> {
+    /// Puts back every thread's saved state, and lets those go on that were not waiting. Memory
+    /// must have been put back.
+    pub fn resume_busy(&mut self) -> io::Result<()> {
         for index in 0..self.saved.len() {
+            if self.saved[index].state == State::Ready {
+                continue;
+            }
             if std::mem::take(&mut self.saved[index].has_used_signals) {
                 self.forget_signals(index)?;
             }
@@ -114,8 +130,21 @@ impl<'g> Threads<'g> {
                 .iter()
                 .try_for_each(|set| saved.thread.set_register_set(set))?;
             saved.thread.set_signal_mask(saved.signal_mask)?;
+            self.saved[index].state = State::Ready;
         }
-        self.saved.iter().try_for_each(|saved| saved.thread.resume(0))
+        self.resume(|saved| !saved.is_waiting)
+    }
+
+    /// After [`resume_busy`](Self::resume_busy), lets the other threads go on too.
+    pub fn resume_rest(&mut self) -> io::Result<()> {
+        self.resume(|saved| saved.state == State::Ready)
+    }
+
+    fn resume(&mut self, is_chosen: fn(&Saved) -> bool) -> io::Result<()> {
+        self.saved.iter_mut().filter(|saved| is_chosen(saved)).try_for_each(|saved| {
+            saved.state = State::Running;
+            saved.thread.resume(0)
+        })
     }
 
     /// Lets a running thread that has stopped go on, if it may. Says whether there was one.
@@ -142,7 +171,12 @@ impl<'g> Threads<'g> {
 
     /// Fails if a thread has stopped for another reason, or has a signal waiting.
     pub fn stop(&mut self) -> io::Result<()> {
-        self.interrupt(&Vec::from_iter(self.saved.iter().map(|saved| saved.thread)))
+        let running = self.saved.iter_mut().filter(|saved| saved.state == State::Running);
+        let running = Vec::from_iter(running.map(|saved| {
+            saved.state = State::Used;
+            saved.thread
+        }));
+        self.interrupt(&running)
     }
 
     fn interrupt(&mut self, threads: &[Thread]) -> io::Result<()> {
@@ -182,6 +216,7 @@ impl<'g> Threads<'g> {
     /// The thread will go on from exactly these. It may have lost its signal mask.
     fn set_registers(&mut self, index: usize, registers: Registers) -> io::Result<()> {
         let thread = self.saved[index].thread;
+        self.saved[index].state = State::Used;
         if registers.would_continue_call(thread)? {
             self.fault(index)?;
         }
@@ -282,15 +317,20 @@ impl Drop for Threads<'_> {
 
 impl Saved {
     fn of(thread: Thread) -> io::Result<Self> {
+        const WAITS: [c_long; 3] =
+            [libc::SYS_futex, libc::SYS_clock_nanosleep, libc::SYS_restart_syscall];
+        let registers = Registers::of(thread)?;
         Ok(Self {
             thread,
             // The kernel would continue an interrupted call from what it remembers, which by then
             // is a later job's call.
-            registers: Registers::of(thread)?.repeating_call(),
+            registers: registers.repeating_call(),
             extended_registers: arch::extended_registers(thread)?,
             signal_mask: thread.signal_mask()?,
             // So the first job finds what later ones do.
             has_used_signals: true,
+            is_waiting: WAITS.contains(&registers.call_number()),
+            state: State::Used,
         })
     }
 }
