@@ -71,8 +71,9 @@ fn cold(template: &Template, spec: Spec) -> io::Result<()> {
     let job = await_first_job(inside)?;
     inside.note(Note::BOOTING);
     let start = move |spec: &Spec| {
-        let (vm, _) =
-            boot(spec, archive).inspect_err(|why| eprintln!("{why}")).map_err(io::Error::other)?;
+        let (vm, _) = boot(spec, false, archive)
+            .inspect_err(|why| eprintln!("{why}"))
+            .map_err(io::Error::other)?;
         inside.limit_threads()?;
         inside.note_booted()?;
         Ok(Ready { vm, job, directory: None })
@@ -132,8 +133,8 @@ fn spawn_main(spec: Spec, start: Start) -> io::Result<()> {
 }
 
 /// Starts the JVM, and says whether its identity hashes are independent of its past.
-fn boot(spec: &Spec, archive: Option<String>) -> Result<(Vm, bool), String> {
-    let vm = Vm::create(spec, archive)?;
+fn boot(spec: &Spec, is_warm: bool, archive: Option<String>) -> Result<(Vm, bool), String> {
+    let vm = Vm::create(spec, is_warm, archive)?;
     set_variable("LC_ALL", None);
     let install = || {
         natives::bind(&vm)?;
@@ -152,7 +153,7 @@ fn boot(spec: &Spec, archive: Option<String>) -> Result<(Vm, bool), String> {
 
 /// Starts the JVM and warms it up. Returns it with the time at which it had started.
 fn boot_template(spec: &Spec, libs: &[PathBuf], keeps_ids: bool) -> Result<(Vm, Instant), String> {
-    let ((vm, has_own_hashes), booted) = (boot(spec, None)?, Instant::now());
+    let ((vm, has_own_hashes), booted) = (boot(spec, true, None)?, Instant::now());
     if !has_own_hashes {
         return Err("this JVM's forks would have other identity hashes than a cold start".into());
     }

@@ -69,16 +69,18 @@ impl Role {
         }
     }
 
-    pub(crate) fn jvm_options(self) -> &'static [&'static str] {
+    pub(crate) fn jvm_options(self, is_warm: bool) -> &'static [&'static str] {
         match self {
             Self::Run | Self::Plugin => &[],
             Self::Test => &["-ea"],
             // C2's time and memory would come out of a protocol's small share.
             Self::Protocol => &["-XX:TieredStopAtLevel=1"],
             // With both compilers, javac would spend most of its life in slow, profiling code.
-            Self::Compile => {
+            Self::Compile if is_warm => {
                 &["-XX:TieredStopAtLevel=1", "-XX:CompileThresholdScaling=0.1", "-Xss8m"]
             }
+            // For one job, compiling so eagerly takes as long as javac itself.
+            Self::Compile => &["-XX:TieredStopAtLevel=1", "-Xss8m"],
             Self::Kotlin => &[
                 "-XX:TieredStopAtLevel=1",
                 "-XX:CompileThresholdScaling=0.5",

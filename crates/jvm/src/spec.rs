@@ -96,7 +96,7 @@ impl Spec {
         self.options.iter().map(String::as_str).find(is_obstacle).or(self.own_property.as_deref())
     }
 
-    pub(crate) fn jvm_options(&self) -> Vec<String> {
+    pub(crate) fn jvm_options(&self, is_warm: bool) -> Vec<String> {
         let libs: Vec<_> = self.libs.iter().map(|lib| lib.to_string_lossy()).collect();
         let class_path = if libs.is_empty() { NO_LIBRARIES.into() } else { libs.join(":") };
         let mut options: Vec<String> = [
@@ -155,7 +155,7 @@ impl Spec {
         if self.role.is_compiler() {
             options.push(format!("-Xmn{}", self.young_generation()));
         }
-        options.extend(self.role.jvm_options().iter().map(|&option| option.into()));
+        options.extend(self.role.jvm_options(is_warm).iter().map(|&option| option.into()));
         options.extend(self.options.iter().cloned());
         options
     }
@@ -182,7 +182,7 @@ impl Spec {
                 .map_or(0, |at| 10 * (at + 1));
             text.trim_end_matches(['k', 'm', 'g']).parse::<usize>().ok()?.checked_mul(1 << shift)
         };
-        self.jvm_options()
+        self.jvm_options(false)
             .iter()
             .rev()
             .find_map(size)

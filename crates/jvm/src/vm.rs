@@ -55,7 +55,7 @@ pub(crate) use jni;
 
 impl Vm {
     /// Starts the JVM, with skep's launcher in it. `archive` is the option for one.
-    pub fn create(spec: &Spec, archive: Option<String>) -> Result<Self, String> {
+    pub fn create(spec: &Spec, is_warm: bool, archive: Option<String>) -> Result<Self, String> {
         type Create = unsafe extern "system" fn(
             *mut *mut JavaVM,
             *mut *mut JNIEnv,
@@ -66,7 +66,7 @@ impl Vm {
         // SAFETY: this is the type that JNI specifies.
         let create: Create = unsafe { hotspot::function(c"JNI_CreateJavaVM") }?;
         let texts: Vec<_> = spec
-            .jvm_options()
+            .jvm_options(is_warm)
             .into_iter()
             .chain(archive)
             .filter_map(|option| CString::new(option).ok())
