@@ -35,7 +35,7 @@ struct Thread {
 }
 
 impl CachedReader {
-    /// Far less than the kernel takes to come round to a thread's id again.
+    /// Far less time than the kernel takes to reuse a thread's id.
     const LIFETIME: Duration = Duration::from_millis(100);
     const MOST_THREADS: usize = 64;
 

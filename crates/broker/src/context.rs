@@ -1,4 +1,4 @@
-//! What all threads of one cell's broker work from.
+//! The state that all threads of one cell's broker share.
 
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
@@ -51,9 +51,9 @@ pub struct Context {
     pub cpu: CpuTotal,
     /// See [`skep_jail::landlock::brokers_unix_sockets`].
     pub brokers_unix_sockets: bool,
-    /// The line to the cell's init, if it works on sockets.
+    /// The socket to the cell's init, if init binds and connects sockets for the guest.
     pub init: Option<Mutex<Socket>>,
-    /// When the job began, since the machine did.
+    /// When the job began, as the time since the machine booted.
     pub started: Duration,
     pub copies: Copies,
 }

@@ -22,7 +22,7 @@ use crate::files::resolve::ResolvedPath;
 use crate::guest::{self, DirectReader, GuestReader};
 use crate::notify::{Notification, Reply, checked, errno};
 
-/// A futex's waiter must expect to wake for nothing. This often it does, and takes its signals.
+/// A waiter is woken this often, so that it can take signals. A futex allows spurious wake-ups.
 const LONGEST_WAIT: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(1);
 

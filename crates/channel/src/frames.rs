@@ -113,7 +113,7 @@ impl Sender {
     fn put(&mut self, parts: &[&[u8]], deadline: Option<Instant>) -> Result<(), Error> {
         let end = self.written + parts.iter().map(|part| part.len() as u64).sum::<u64>();
         if end > self.room_until {
-            // A reader that lies here only spoils what it reads.
+            // A reader that writes a false counter corrupts only the bytes that it reads.
             let read = self.ring.counter(Counter::Read);
             let room_until = || read.load(SeqCst).min(self.written) + RING_BYTES as u64;
             let sleeps = self.ring.counter(Counter::WriterSleeps);

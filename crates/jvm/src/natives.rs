@@ -58,6 +58,7 @@ pub fn bind_in_template(vm: &Vm) -> Result<(), Thrown> {
     // SAFETY: these are classes or null, and each function fits its signature.
     unsafe {
         vm.bind(vm.class(WARM_UP)?, c"release", c"([B)V", release as _)?;
+        vm.bind(vm.class(WARM_UP)?, c"addressOf", c"([B)J", address_of as _)?;
         vm.bind(management, c"getUptime0", c"()J", uptime as _)?;
         vm.bind(management, c"getStartupTime", c"()J", start_time as _)
     }
@@ -187,6 +188,15 @@ extern "system" fn release(env: *mut JNIEnv, _: jobject, zeros: jobject) {
         let _ =
             rustix::mm::madvise(start.byte_add(skipped), whole, rustix::mm::Advice::LinuxDontNeed);
         ((**env).v1_2.ReleasePrimitiveArrayCritical)(env, zeros, start, jni_sys::JNI_ABORT);
+    }
+}
+
+extern "system" fn address_of(env: *mut JNIEnv, _: jobject, array: jobject) -> jlong {
+    // SAFETY: the array is given back untouched, and its address is only a number afterwards.
+    unsafe {
+        let start = ((**env).v1_2.GetPrimitiveArrayCritical)(env, array, std::ptr::null_mut());
+        ((**env).v1_2.ReleasePrimitiveArrayCritical)(env, array, start, jni_sys::JNI_ABORT);
+        start.addr() as jlong
     }
 }
 

@@ -48,7 +48,7 @@ impl FileBroker {
     }
 
     /// In place of a `noexec` mount. Another thread can put a different file at `fd` meanwhile,
-    /// which gains a guest that runs machine code nothing.
+    /// but a guest that can do so already runs machine code.
     fn load(&mut self, waiting: &Notification, fd: i32) -> Result<Reply, Errno> {
         let place =
             ResolvedPath::of_open_file(self.reader.path_of(waiting, OpenFile::Descriptor(fd))?);

@@ -60,7 +60,7 @@ impl FileBroker {
                 }
                 fs::accessat(CWD, path_of(&held), access, AtFlags::EACCESS).map(|()| Reply::Done)
             }
-            // The kernel hands in no such handle, so the guest gets the file open for reading.
+            // Seccomp cannot give the guest an `O_PATH` descriptor, so it gets one that is open for reading.
             Query::Handle { flags } => {
                 let kept = OFlags::DIRECTORY | OFlags::CLOEXEC | OFlags::NOFOLLOW;
                 let flags = OFlags::from_bits_retain(flags as u32) & kept;
@@ -91,12 +91,12 @@ impl FileBroker {
             },
         };
         self.check(Need::Write, &place)?;
-        // The walls would say nothing against writing a device.
+        // Landlock allows writing a device, so its mode and dates need this check.
         let covering = self.context.view.covering(&place.path).map(|(_, node)| node);
         if !matches!(covering, Some(Node::Host { .. } | Node::Private { .. })) {
             return Err(Errno::ROFS);
         }
-        // Even a look that finds nothing gives this thread the guest's rights there.
+        // Resolving the path switches this thread to the guest's ids, even if it finds nothing.
         let named = place.found.and_then(|_| self.context.root.look(&place.path, false));
         let held = removed.map_or(named, Ok)?;
         // Such a path leads to the very file that is held, even if that is a link.

@@ -176,7 +176,7 @@ impl FileBroker {
         self.check(need, place)?;
         self.check_kind(need, place, fs::fstat(held)?.st_mode)?;
         self.decide(&acts_of_open(&self.context.name(place), need, flags))?;
-        // Under root and without mounts, this look gives the thread the guest's ids.
+        // Under root and without mounts, resolving a path also switches the thread to the guest's ids.
         let _ = self.context.root.look(&place.path, false);
         let file = reopen(held, flags & KNOWN_FLAGS)?;
         Ok(Reply::Open { file, close_on_exec: flags.contains(OFlags::CLOEXEC) })

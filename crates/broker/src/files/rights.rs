@@ -1,4 +1,4 @@
-//! What a cell's walls will say to a need. This predicts them, and takes the place of none.
+//! Predicts whether a cell's walls will allow an access. The walls still enforce it.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -178,7 +178,7 @@ fn is_in_write_grant(view: &View, mount: &Path) -> bool {
     above.any(|node| matches!(node, Node::Host { rights, .. } if rights.write))
 }
 
-/// A blank that lies on the host's files hides one; any other only holds mount points.
+/// An empty mount over a host's file hides that file. Any other only holds mount points.
 fn hides(view: &View, blank: &Path) -> bool {
     matches!(blank.parent().and_then(|parent| view.covering(parent)), Some((_, Node::Host { .. })))
 }

@@ -173,7 +173,7 @@ impl Network {
         self.relay().inspect(|relay| relay.flush());
         match (decide.connects(address), &mut self.outside) {
             (Some(peer), Some(outside)) => outside.dial(socket, asked, peer),
-            // The cell's own loopback has nobody there.
+            // Nothing in the cell listens on this port of its loopback.
             _ if address.ip().is_loopback() => Ok(Reply::Continue),
             _ => Err(Errno::PERM),
         }

@@ -27,7 +27,7 @@ struct State {
     links: HashMap<u64, Link>,
     next_key: u64,
     buffer: Vec<u8>,
-    /// When the bytes carried so far will have been paid for.
+    /// The time by which the rate limit allows all the bytes carried so far.
     paid_until: Instant,
     /// The guest is gone, so what arrives for it is dropped.
     draining: bool,
@@ -40,7 +40,7 @@ struct Link {
     /// What is read from each socket, for the other.
     flows: [Flow; 2],
     interests: [EventFlags; 2],
-    /// It is to end with a reset, so that neither side takes a part for the whole.
+    /// It is to end with a reset, so that neither side takes a cut stream for a complete one.
     broken: bool,
 }
 
@@ -54,7 +54,7 @@ struct Flow {
 const CELL: usize = 0;
 const HOST: usize = 1;
 const LARGEST_CHUNK: usize = 128 << 10;
-/// Chunks shrink as connections are added, so that those that wait hold a few times this at most.
+/// Chunks shrink as connections are added, so all waiting chunks together stay near this size.
 const MOST_BUFFERED: usize = 8 << 20;
 /// Under a bandwidth limit, a chunk and a burst each take this long.
 const TICK: Duration = Duration::from_millis(20);
@@ -133,7 +133,7 @@ impl Relay {
         sent
     }
 
-    /// Has the gate judge what the guest has sent so far, as far as the far ends take it.
+    /// Has the gate judge the bytes that the guest has sent, until a peer accepts no more.
     pub fn flush(&self) {
         // More than the kernel buffers, so only a guest that goes on sending reaches it.
         const MOST_TURNS: usize = 128;
@@ -251,7 +251,7 @@ impl Link {
 
     fn close(self, decide: &dyn Decide) {
         for socket in self.sockets.iter().filter(|_| self.broken) {
-            // If this fails the peer sees an ordinary end, which is all that is left to give.
+            // If this fails, the peer sees an ordinary close in place of a reset.
             let _ = net::sockopt::set_socket_linger(socket, Some(Duration::ZERO));
         }
         decide.carried(&self.peer, self.flows[CELL].carried, self.flows[HOST].carried);

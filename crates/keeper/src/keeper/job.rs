@@ -70,7 +70,8 @@ pub fn serve(
                 return pool.put_back(cell);
             }
             _ if thorough => {}
-            // The supervisor closes its socket before it exits, so that is not the moment.
+            // The supervisor closes its socket before it exits. Wait, so that removing the cell
+            // does not compete with its exit.
             _ => std::thread::sleep(if cell.plan.is_followed { NEXT_CELL } else { DELIVERY }),
         }
     }

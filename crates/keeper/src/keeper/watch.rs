@@ -270,9 +270,8 @@ impl<'c> Watch<'c> {
         self.cell.guest.signal(Signal::INT);
         sys::readable(&self.cell.guest, Some(FLUSH_TIME));
     }
-
-    /// Nothing tells whether the guest stopped itself or someone else did. If it does not stay
-    /// stopped, neither can gain or lose it time.
+    /// The kernel does not say who stopped the guest. It is continued at once, so that neither it
+    /// nor anyone else can change its time by a stop signal.
     fn continue_if_stopped(&self) {
         if self.cell.has_been_stopped() {
             let pids = self.processes.on_host();

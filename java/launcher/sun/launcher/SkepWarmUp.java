@@ -34,6 +34,10 @@ final class SkepWarmUp {
     private static final int ROUNDS_PER_COLLECTION = 10;
     /** More than a warm-up allocates between two collections. */
     private static final int MAX_FILLER_BYTES = 256 << 20;
+    private static final int HUGE_PAGE_BYTES = 2 << 20;
+    /** More than the smallest jobs allocate. */
+    private static final int ROOM_BYTES = 512 << 10;
+    private static final int STEP_BYTES = 4 << 10;
     private static final int LOADS_PER_ROUND = 8;
     /** Past this many, a library's classes cost more to fork than to load when they are needed. */
     private static final int MAX_LIBRARY_CLASSES = 10_000;
@@ -55,6 +59,8 @@ final class SkepWarmUp {
 
     /** Gives the pages that lie wholly inside the array back to the kernel. */
     private static native void release(byte[] zeros);
+
+    private static native long addressOf(byte[] array);
 
     /**
      * {@code role} is empty for running guests. Otherwise it names a class with a method
@@ -104,6 +110,18 @@ final class SkepWarmUp {
         if (timeZone == null) System.clearProperty(TIME_ZONE);
         SkepIdentity.forgetWarmUp(threadNumbers);
         SkepState.checkForkable();
+        leaveRoomInHugePage();
+    }
+
+    /**
+     * The heap grows by huge pages. Every template leaves the same room in its last one, or else a
+     * job's peak memory would depend on where the warm-up happened to stop.
+     */
+    private static void leaveRoomInHugePage() {
+        for (int i = 0; i < 2 * HUGE_PAGE_BYTES / STEP_BYTES; i++) {
+            long room = HUGE_PAGE_BYTES - addressOf(new byte[STEP_BYTES]) % HUGE_PAGE_BYTES;
+            if (room > ROOM_BYTES && room <= ROOM_BYTES + 2 * STEP_BYTES) return;
+        }
     }
 
     /** Prepares a trusted job like a small real one, and returns it in the launcher's form. */

@@ -17,6 +17,8 @@ pub struct MemoryMeter<'c> {
     start_up: u64,
     /// The most that a process has had mapped from files, which the kernel's peak includes.
     mapped_files: Option<u64>,
+    /// The kernel's peak before the job. It holds pages of files that may have been evicted since.
+    earlier_peak: u64,
     /// The most that the cgroup has held besides the guest's own memory.
     cached: u64,
 }
@@ -24,7 +26,8 @@ pub struct MemoryMeter<'c> {
 impl<'c> MemoryMeter<'c> {
     pub fn start(cell: &'c LiveCell) -> Self {
         let processes = Processes::of(cell);
-        Self { cell, processes, peak: 0, start_up: 0, mapped_files: None, cached: 0 }
+        let earlier_peak = Resident::of(cell.guest.pid).peak;
+        Self { cell, processes, peak: 0, start_up: 0, mapped_files: None, earlier_peak, cached: 0 }
     }
 
     pub fn is_polled(&self) -> bool {
@@ -77,6 +80,9 @@ impl<'c> MemoryMeter<'c> {
     }
 
     fn beyond_template(&self, resident: u64) -> u64 {
+        if resident <= self.earlier_peak {
+            return 0;
+        }
         let mapped_files = self.mapped_files.unwrap_or(self.cell.inherited.files);
         resident.saturating_sub(mapped_files + self.cell.inherited.anonymous)
     }
