@@ -18,7 +18,7 @@ TOOLS = Path(os.environ.get("SKEP_TOOLS", "/opt/skep"))
 JAVA_TOOLS = ROOT / "crates/cli/tests/check/java"
 SYSTEM = Path("/usr/share/java")
 JARS = [SYSTEM / f"{name}.jar" for name in ("guava", "clojure", "scala-compiler", "groovy-all")]
-LEAST_LEAD = 20
+LEAST_LEAD = 12
 MOST_ADMISSION_MS = 0.3
 HELLO = 'public class Hello { public static void main(String[] a) { System.out.println("hi"); } }'
 

@@ -141,13 +141,37 @@ class Bench:
         yield f"{job}, no spare", f"{ours:.2f} ms", f"{theirs:.1f} ms", theirs / ours, None
 
     def hello(self) -> Iterator[Row]:
-        yield from self.latency("hello, compiled", "run", "Hello.jar", self.hello_peer(), 10, 3 * self.runs)
+        yield from self.latency("hello, compiled", "run", "Hello.jar", self.hello_peer(), 12, 3 * self.runs)
         ours, theirs = medians(itertools.repeat([self.skep, "run", "--cold", "Hello.jar"]), self.hello_peer(), self.runs)
         yield "hello, compiled, cold", f"{ours:.1f} ms", f"{theirs:.1f} ms", theirs / ours, None
 
     def source(self) -> Iterator[Row]:
         for name in UNSEEN:
-            yield from self.latency(f"compile and run {name}", "run", f"{name}.java", self.source_peer(name), 15, self.runs)
+            yield from self.latency(f"compile and run {name}", "run", f"{name}.java", self.source_peer(name), 25, self.runs)
+        for name in UNSEEN:
+            cold = itertools.repeat([self.skep, "run", "--cold", f"{name}.java"])
+            ours, theirs = medians(cold, self.source_peer(name), max(self.runs // 3, 3))
+            yield f"compile and run {name}, cold", f"{ours:.0f} ms", f"{theirs:.0f} ms", theirs / ours, 1
+
+    def kotlin(self) -> Iterator[Row]:
+        home = Path(os.environ.get("SKEP_TOOLS", "/opt/skep"), "conda-kotlin")
+        os.environ["KOTLIN_HOME"] = str(home)
+        timed([self.skep, "warm", "--kotlin"])
+        library = next(home.rglob("kotlin-stdlib.jar"))
+        script = '"$1/bin/kotlinc" -nowarn -d Words Words.kt 2>/dev/null && "$JAVA_HOME/bin/java" -cp "Words:$2" WordsKt'
+        peer = ["/bin/sh", "-c", script, "sh", str(home), str(library)]
+        ours, theirs = medians(itertools.repeat([self.skep, "run", "Words.kt"]), peer, 5)
+        yield "compile and run Kotlin, beside `kotlinc` and `java`", f"{ours:.0f} ms", f"{theirs:.0f} ms", theirs / ours, 20
+
+    def first(self) -> Iterator[Row]:
+        """How long after the first job, which starts the templates, a job is warm."""
+        for job, target in (("a jar", "Hello.jar"), ("a source", "Sudoku.java")):
+            timed([self.skep, "stop"])
+            started = time.perf_counter()
+            while b'"warm":true' not in timed([self.skep, "run", "--report=/dev/stdout", target])[1]:
+                time.sleep(PAUSE)
+            took = time.perf_counter() - started
+            yield f"until {job} runs warm, beside a limit of 2 s", f"{took:.2f} s", "2 s", 2 / took, 1
 
     def program(self) -> Iterator[Row]:
         yield from self.latency("exec /bin/true", "exec", "/bin/true", self.sandboxed("/bin/true"), 2, 3 * self.runs)
@@ -155,7 +179,7 @@ class Bench:
     def throughput(self) -> Iterator[Row]:
         sources = [[self.skep, "run", f"{name}.java"] for name in UNSEEN], [self.source_peer(name) for name in UNSEEN]
         compiled = [[self.skep, "run", "Hello.jar"]], [self.hello_peer()]
-        for job, commands, goal in (("source", sources, 20), ("compiled", compiled, 5)):
+        for job, commands, goal in (("source", sources, 25), ("compiled", compiled, 5)):
             ours, theirs = (rate(each, self.runs / 2) for each in commands)
             yield f"jobs a second, {job}", f"{ours:.0f}", f"{theirs:.1f}", ours / theirs, goal
 
@@ -178,7 +202,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ["hello", "source", "program", "throughput", "busy", "memory"]
+    parts = ["hello", "source", "kotlin", "first", "program", "throughput", "busy", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--skep", type=Path, default=ROOT / "target/release/skep")
     parser.add_argument("--java", type=Path, default=Path(os.environ.get("SKEP_TOOLS", "/opt/skep"), "jdk-25"))
