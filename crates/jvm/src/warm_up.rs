@@ -47,8 +47,9 @@ pub fn run_samples(vm: &Vm, spec: &Spec, libs: &[PathBuf]) -> Result<(), Thrown>
 /// Waits until the JVM has no work left that each fork would otherwise repeat.
 pub fn await_idle(warm_up: WarmUp, booted: Instant) {
     await_compilers();
-    if warm_up == WarmUp::Full {
-        shed_memory(booted);
+    match warm_up {
+        WarmUp::Full => shed_memory(booted),
+        WarmUp::Brief => keep_freed_memory(),
     }
     pages::make_huge();
 }
@@ -91,4 +92,11 @@ fn shed_memory(booted: Instant) {
     std::thread::sleep(Duration::from_millis(until_next + SLACK_MS));
     // SAFETY: it has no precondition.
     unsafe { libc::malloc_trim(0) };
+}
+
+/// A brief warm-up does not wait for that timer. If its forks gave the scratch memory back to the
+/// kernel, that would hide as much of what their jobs use.
+fn keep_freed_memory() {
+    // SAFETY: it has no precondition.
+    unsafe { libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20) };
 }
