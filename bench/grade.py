@@ -214,7 +214,9 @@ def compare_library(skep: str, project: Path, libraries: str, folder: Path) -> N
     def key(name: str) -> str:
         return re.split(r"[\[({]", name)[0]
 
-    limits = ["--time=10m", "--total-time=1h"]
+    # The library decides how many invocations some of its tests have.
+    (folder / "grading.toml").write_text('[[test]]\nmatch = "*"\ninvocations = 1\n')
+    limits = ["--time=10m", "--total-time=1h", f"--manifest={folder}/grading.toml"]
     with ThreadPoolExecutor(1) as pool:
         peer = pool.submit(console)
         text = output([skep, "test", "--json", *limits, f"--lib={libraries}", "--tests=src/test", "src/main"])

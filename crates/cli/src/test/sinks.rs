@@ -61,6 +61,15 @@ pub fn check(results: &Results, hand_ins: &[HandIn], own: &[&Path]) -> Result<()
             let problem = format!("marks for {platform} need its ids; give --each its download");
             return Err(Error::Usage(problem));
         }
+        // Canvas would read the anonymous id `7Yq2x` as 7, and give that student the mark.
+        let is_number = |id: &str| id.parse::<u64>().is_ok();
+        let has_other_id = |it: &&HandIn| it.student.as_ref().is_some_and(|it| !is_number(&it.id));
+        if let Some(HandIn { path, .. }) = path.as_ref().and(hand_ins.iter().find(has_other_id)) {
+            return Err(Error::Usage(format!(
+                "{path:?} is anonymous or a team's, so it has no id by which {platform} imports a mark\n\
+                 write the marks with --csv"
+            )));
+        }
     }
     Ok(())
 }

@@ -150,7 +150,7 @@ fn a_packages_own_submissions_must_get_what_it_expects() {
     let place = package("name: Double", &["secret/1", "secret/2"]);
     assert_eq!(check(&place).says("no submission of its own").code, 2);
     place.write("p/submissions/wrong_answer/a.sh", doubler("2"));
-    assert_eq!(check(&place).says("give one with --cpu").code, 2);
+    assert_eq!(check(&place).says("give a limit with --cpu").code, 2);
     place.write("p/include/python3/twice.py", "def twice(n): return 2 * n");
     let program = "from twice import twice\nprint(twice(int(input())))";
     place.write("p/submissions/accepted/a/main.py", program).write("p/submissions/odd/a.sh", "");

@@ -185,3 +185,11 @@ fn an_option_that_could_not_be_obeyed_is_refused() {
     // What is denied in Java cannot be had by handing in another language.
     grade(&place, WARM, &[], "--cases cases --deny network sum.sh").says("no Java source");
 }
+
+#[test]
+fn an_anonymous_id_is_not_imported_as_a_students() {
+    let place = with_test("@Test void adds() { Sum.of(1, 2); }");
+    place.write("all/anon_7Yq2x_101_Sum.java", SUM);
+    let words = "--tests tests --each all --canvas marks.csv --assignment Sum";
+    assert_eq!(grade(&place, WARM, &[], words).says("is anonymous").code, 2);
+}

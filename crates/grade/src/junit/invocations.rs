@@ -40,16 +40,17 @@ pub fn count(
         let method = &mut classes[class].methods[at];
         // What fails may be only starter code.
         match results.is_empty() || results.iter().any(|test| test.status.is_failure()) {
-            true => unknown.push(method.test.name.as_str().to_owned()),
+            true => unknown.push(method.test.name.clone()),
             false => method.invocations = Some(results.len()),
         }
     }
-    let Some(first) = unknown.first() else { return Ok(()) };
+    if unknown.is_empty() {
+        return Ok(());
+    }
     let problem = format!(
-        "a submission decides how many invocations there are of {}, and no solution that passes says how many there should be\n\
-         in grading.toml, give the least number, as in [[test]] match = {:?} invocations = 5",
-        unknown.join(", "),
-        first.split('(').next().unwrap_or_default(),
+        "a submission decides how many invocations these tests have, and no solution that passes says how many they should:\n  {}\n\
+         in grading.toml, give them a [[test]] with the least number, such as invocations = 5",
+        unknown.join("\n  "),
     );
     Err(Error::Unmet(problem, Remedy::GiveSolution))
 }

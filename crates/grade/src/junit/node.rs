@@ -17,3 +17,10 @@ pub struct Node {
     pub method: Option<(usize, usize)>,
     pub result: Option<Box<Test>>,
 }
+
+impl Node {
+    /// Whether it is one of several runs that a method may have, by itself or with its class.
+    pub fn is_invocation(&self) -> bool {
+        self.label.ends_with(']') || self.id.contains("invocation:")
+    }
+}

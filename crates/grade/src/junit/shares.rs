@@ -40,7 +40,10 @@ impl Tree<'_> {
                 |node: &Node| node.result.as_ref().is_some_and(|it| it.status != Verdict::Passed);
             let is_cut_short = roots.values().flatten().any(|node| !node.is_test && failed(node));
             let made = roots.values().flatten().filter(|node| node.is_test).count();
-            let least = method.invocations.filter(|&least| made < least);
+            // An entry of the manifest may match a whole class, with its plain tests.
+            let is_plain =
+                roots.values().flatten().all(|node| node.is_test && !node.is_invocation());
+            let least = method.invocations.filter(|&least| made < least && !is_plain);
             let mut streams = roots.values().flatten().filter(|node| !node.is_test);
             let has_failed =
                 streams.any(|node| node.result.iter().any(|it| it.status.is_failure()));

@@ -75,19 +75,19 @@ fn a_course_must_say_how_many_there_are_where_a_submission_could_decide() {
 
 #[test]
 fn fewer_than_the_solution_or_the_manifest_has_earn_nothing() {
-    let test = "@ParameterizedTest @EnumSource void each(Coin coin) { assertTrue(coin.isFair()); }
+    let test = "@Test void plain() {} @ParameterizedTest @EnumSource void each(Coin coin) { assertTrue(coin.isFair()); }
         @TestFactory Stream<DynamicTest> made() { return Stream.of(Coin.values()).skip(2).map(it -> DynamicTest.dynamicTest(\"a\", () -> {})); }";
     let manifest =
-        "[[test]]\nmatch = 'each'\ninvocations = 3\n[[test]]\nmatch = 'made'\ninvocations = 1";
+        "[[test]]\nmatch = 'CoinTest'\ninvocations = 3\n[[test]]\nmatch = 'made'\ninvocations = 1";
     for (name, text) in [("tests/solution/Coin.java", COIN), ("tests/grading.toml", manifest)] {
         let place = Place::new();
         place
             .write("tests/CoinTest.java", format!("{JUPITER} class CoinTest {{ {test} }}"))
             .write(name, text);
-        grade(place.write("sub/Coin.java", COIN), WARM, &[], GRADE).scores(2.0, 2.0);
+        grade(place.write("sub/Coin.java", COIN), WARM, &[], GRADE).scores(3.0, 3.0);
         grade(place.write("sub/Coin.java", COIN.replace(", EDGE", "")), WARM, &[], GRADE)
-            .is(1, "CoinTest.each(Coin)=failed CoinTest.each(Coin)[1]=passed CoinTest.each(Coin)[2]=passed CoinTest.made=failed")
+            .is(1, "CoinTest.each(Coin)=failed CoinTest.each(Coin)[1]=passed CoinTest.each(Coin)[2]=passed CoinTest.made=failed CoinTest.plain=passed")
             .says("2 of its 3 invocations")
-            .scores(0.0, 2.0);
+            .scores(1.0, 3.0);
     }
 }
