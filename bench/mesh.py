@@ -10,7 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -130,17 +131,25 @@ def ask_once(network: Network, *question: str | Path) -> tuple[float, float, dic
     return answered, time.monotonic() - began, statuses
 
 
-def ask(network: Network, rounds: int, is_patient: bool) -> None:
-    """The nodes join by tickets. The last but one trusts another signer, and the last is then cut off."""
-    *willing, refusing, cut = network.nodes
-    network.build([], "")
-    network.edit(refusing, network.signer, network.command("protocol", "key", network.work / "other.key"))
-    for node in [*willing, refusing] if is_patient else []:
+def form(network: Network, is_patient: bool) -> None:
+    """Starts the nodes with no links, and joins them by tickets."""
+    sensor = network.work / "sensor"
+    sensor.write_text("45000\n")
+    network.build([], f"read = {{ sensor = '{sensor}' }}")
+    # The last node is to be cut off, and the shorter time-out of two ends holds.
+    for node in network.nodes[:-1] if is_patient else []:
         network.edit(node, "format = 1", "link_timeout = '1m'")
     network.start()
-    began, links = time.monotonic(), cyclic(len(network.nodes))
-    network.join(links)
-    row(f"{len(links)} links among {len(network.nodes)} nodes, by tickets", f"{time.monotonic() - began:.1f} s")
+    network.join(cyclic(len(network.nodes)))
+    if not is_patient:
+        network.command("warm")
+
+
+def ask(network: Network, rounds: int, is_patient: bool) -> None:
+    """The last node but one comes to trust another signer, and the last is cut off."""
+    *willing, refusing, cut = network.nodes
+    network.edit(refusing, network.signer, network.command("protocol", "key", network.work / "other.key"))
+    network.command("node", "reload", "--node", network.folder(refusing))
     expected = {**{f"n{node}": "ok" for node in willing}, f"n{refusing}": "refused", f"n{cut}": "no-answer"}
     question: list[str | Path] = [LOAD, "--fact", "load", *(["--time", "2m"] if is_patient else [])]
 
@@ -153,8 +162,6 @@ def ask(network: Network, rounds: int, is_patient: bool) -> None:
         time.sleep(2)
         return answered, ended
 
-    if not is_patient:
-        network.command("warm")
     network.drop(cut, "")
     row("The first question, as a node is cut off: the command ends", f"{timed()[1]:.2f} s")
     answered, ended = zip(*(timed() for _ in range(rounds)), strict=True)
@@ -170,14 +177,10 @@ def ask(network: Network, rounds: int, is_patient: bool) -> None:
 
 
 def spread(network: Network, rounds: int) -> None:
-    sensor = network.work / "sensor"
-    sensor.write_text("45000\n")
-    network.build(cyclic(len(network.nodes)), f"read = {{ sensor = '{sensor}' }}")
     plain = network.work / "plain.jar"
     run("javac", "-d", network.work / "plain", PROTOCOLS / "Plain.java")
     run("jar", "cf", plain, "-C", network.work / "plain", ".")
     jars = [renamed_healthd(network, f"healthd{round}") for round in range(rounds)]
-    network.start()
     idle_memory(network)
     ours, theirs = [], []
     for jar in jars:
@@ -283,16 +286,25 @@ def main() -> None:
     parser.add_argument("--patient", action="store_true", help="for `ask` as a test: time-outs that a busy machine keeps")
     args = parser.parse_args()
     print("| Measure | Result | Target |\n|---|---|---|")
-    parts: list[tuple[str, Callable[[Network], None], int]] = [
-        ("ask", partial(ask, rounds=args.rounds, is_patient=args.patient), args.nodes),
-        ("spread", partial(spread, rounds=args.rounds), args.nodes),
-        ("relay", partial(relay, rounds=args.rounds), 3),
-        ("heal", heal, 12),
-    ]
-    for name, part, count in parts:
-        if args.only in (None, name):
-            with tempfile.TemporaryDirectory() as work, Network(args.skep.resolve(), Path(work), count) as network:
-                part(network)
+
+    @contextmanager
+    def mesh_of(count: int) -> Iterator[Network]:
+        with tempfile.TemporaryDirectory() as work, Network(args.skep.resolve(), Path(work), count) as network:
+            yield network
+
+    if args.only in (None, "spread", "ask"):
+        with mesh_of(args.nodes) as network:
+            form(network, args.patient)
+            if args.only != "ask":
+                spread(network, args.rounds)
+            if args.only != "spread":
+                ask(network, args.rounds, args.patient)
+    if args.only in (None, "relay"):
+        with mesh_of(3) as network:
+            relay(network, args.rounds)
+    if args.only in (None, "heal"):
+        with mesh_of(12) as network:
+            heal(network)
 
 
 if __name__ == "__main__":

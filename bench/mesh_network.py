@@ -168,7 +168,9 @@ class Network:
         return self.work / f"n{node}"
 
     def env(self, node: int) -> dict[str, str]:
-        return {**os.environ, "SKEP_RUNTIME_DIR": str(self.work / f"run{node}")}
+        """With one cache, only the first node would verify a protocol's classes."""
+        own = {"SKEP_RUNTIME_DIR": self.work / f"run{node}", "XDG_CACHE_HOME": self.work / f"cache{node}"}
+        return {**os.environ, **{name: str(folder) for name, folder in own.items()}}
 
     def namespace(self, node: int) -> str:
         return f"skep-{self.work.name}-{node}"
