@@ -1,7 +1,7 @@
 //! Gives a cell to a supervisor, has it watched to its end, and then removes or keeps it.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use skep_channel::Socket;
 use skep_jail::{Exit, sys};
@@ -58,6 +58,7 @@ pub fn serve(
             pool.restock(&cell.plan);
         }
     });
+    let quiet_until = watch.quiet_until();
     drop(watch);
     if let Some(Ok(first)) = ending.as_ref().filter(|_| cell.plan.rewinds && pool.is_some()) {
         rewind::serve(supervisor, &cell, &ends[2..4], *first);
@@ -77,6 +78,9 @@ pub fn serve(
     }
     cell.kill();
     if let Some(pool) = unstocked {
+        if let Some(moment) = quiet_until {
+            std::thread::sleep(moment.saturating_duration_since(Instant::now()));
+        }
         pool.restock(&cell.plan);
     }
 }

@@ -125,6 +125,12 @@ impl<'c> Watch<'c> {
         }
     }
 
+    /// Until when to make no other cell, even if the job has ended. A mesh's nodes start such jobs
+    /// together, and on one machine their spares would delay the nodes that come last.
+    pub fn quiet_until(&self) -> Option<Instant> {
+        self.refill.is_some().then(|| self.claimed + LONG_START)
+    }
+
     fn wait(&mut self) -> Option<Cause> {
         let mut fds = vec![
             PollFd::new(self.supervisor, PollFlags::IN),
