@@ -30,6 +30,24 @@ fn main() {
     build(&java.join("protocol"), [inline()], false);
     build(&java.join("samples"), [], true);
     build_tester(java);
+    build_shipped(java, inline());
+}
+
+/// The protocols that come with skep: `ask`, and its companion Pathfinder.
+fn build_shipped(java: &Path, inline: String) {
+    let (out, pathfinder) =
+        (PathBuf::from(env::var_os("OUT_DIR").unwrap()), java.join("pathfinder"));
+    println!("cargo::rerun-if-changed={}", pathfinder.display());
+    let sources =
+        files(&pathfinder.join("skep")).into_iter().map(|file| file.display().to_string());
+    let api = ["-cp".into(), out.join("protocol").display().to_string()];
+    build(&java.join("ask"), api.into_iter().chain(sources).chain([inline]), false);
+    // A protocol's template finds them among the samples, under names that no other role looks at.
+    let mut samples = fs::read(out.join("samples.pack")).unwrap();
+    for (name, bytes) in pack::read(&fs::read(out.join("ask.pack")).unwrap()).unwrap() {
+        pack::write(&mut samples, &name.replace(".class", ".shipped-class"), bytes);
+    }
+    fs::write(out.join("samples.pack"), samples).unwrap();
 }
 
 /// JUnit is needed to run tests, not to build skep: the tester is compiled against its signatures.

@@ -39,5 +39,5 @@ pub use host::host;
 pub use jdk::Jdk;
 pub use kotlin::Kotlin;
 pub use launch::{Entry, Launch, Main, Notes};
-pub use role::Role;
+pub use role::{Role, shipped_classes};
 pub use spec::{FIXED_BY_WARM_UP, MIN_MEMORY, Spec, WarmUp, heap_for, is_read_at_start};

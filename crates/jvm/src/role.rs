@@ -7,6 +7,13 @@ use crate::pack;
 /// The programs and sources with which every role warms up, as a pack.
 pub(crate) const SAMPLES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/samples.pack"));
 
+/// The class files, by their paths, of the protocols that come with skep. A protocol's template has
+/// them loaded already.
+pub fn shipped_classes() -> impl Iterator<Item = (&'static str, &'static [u8])> {
+    let files = pack::read(include_bytes!(concat!(env!("OUT_DIR"), "/ask.pack")));
+    files.into_iter().flatten()
+}
+
 /// What a template is warmed for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Role {

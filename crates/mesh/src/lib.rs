@@ -31,6 +31,7 @@ mod manifest;
 pub mod node;
 pub mod package;
 pub mod pipe;
+mod shipped;
 pub mod status;
 mod text;
 mod ticket;

@@ -11,7 +11,7 @@ use skep_run::{Code, Control, Io, Job, Options, Role, Runner, Source, Status, Ta
 
 use crate::manifest::{self, CapsuleType, Class, Manifest, Part};
 use crate::text::{self, Format};
-use crate::{Error, Hash, Name, limits};
+use crate::{Error, Hash, Name, limits, shipped};
 
 pub struct Packed {
     pub name: Name,
@@ -24,12 +24,7 @@ pub struct Packed {
 const FILE: &str = "protocol.toml";
 const RESOURCES: &str = "resources";
 const MAX_DEPTH: usize = 64;
-
-macro_rules! pathfinder {
-    ($file:literal) => {
-        include_str!(concat!("../../../java/pathfinder/", $file))
-    };
-}
+const PATHFINDER: &str = include_str!("../../../java/pathfinder/protocol.toml");
 
 /// Writes a small working protocol into a new folder, and names it after that.
 pub fn create(folder: &Path) -> Result<(), Error> {
@@ -44,15 +39,20 @@ pub fn create(folder: &Path) -> Result<(), Error> {
     })
 }
 
-/// Compiles a protocol and its companions, in a cell. The same sources and JDK give the same jar.
+/// Compiles a protocol and its companions, in a cell. The same sources and tools give the same jar.
 pub fn pack(skep: &Runner, folder: &Path, java: Option<PathBuf>) -> Result<Packed, Error> {
     let mut packer = Packer::default();
     let version = packer.add(Some(folder), 0)?;
-    let compiled = compile(skep, &packer.sources, api(), java.clone())?;
+    let compiled = compile(
+        skep,
+        &packer.sources,
+        api().into_iter().chain(packer.classes.clone()).collect(),
+        java.clone(),
+    )?;
     let name = packer.parts.last().expect("the primary was added").name.clone();
     let manifest = Manifest { format: Format, name, version, parts: packer.parts };
     let mut files = packer.resources;
-    files.extend(compiled.classes);
+    files.extend(packer.classes.into_iter().chain(compiled.classes));
     let wrong = |why| Error::Invalid(format!("{}: {why}", folder.join(FILE).display()));
     manifest.check(|file| files.contains_key(file)).map_err(wrong)?;
     let jar = assemble(&manifest, files)?;
@@ -63,28 +63,27 @@ pub fn pack(skep: &Runner, folder: &Path, java: Option<PathBuf>) -> Result<Packe
 }
 
 /// The jar of a protocol that comes with skep: `description` is its `protocol.toml`, whose one
-/// companion is Pathfinder, and `files` has the classes of both.
+/// companion is Pathfinder, and `files` has its own classes.
 pub(crate) fn pack_compiled(
     description: &str,
     name: Name,
-    files: BTreeMap<String, Vec<u8>>,
+    mut files: BTreeMap<String, Vec<u8>>,
 ) -> Result<Vec<u8>, Error> {
     let mut packer = Packer::default();
     packer.add(None, 0)?;
     let description: Description = text::parse_toml(FILE.as_ref(), description)?;
     let version = description.version;
     packer.add_part(description, vec![0], 0);
+    files.extend(packer.classes);
     assemble(&Manifest { format: Format, name, version, parts: packer.parts }, files)
 }
 
 /// The authors' API, Pathfinder and the session client: for an editor, or an application's class path.
 pub fn library(skep: &Runner, java: Option<PathBuf>) -> Result<Vec<u8>, Error> {
-    let mut packer = Packer::default();
-    packer.add(None, 0)?;
     let client = include_str!("../../../java/session/skep/mesh/NodeSession.java");
-    packer.sources.push(Source::new("NodeSession.java", client));
-    let compiled = compile(skep, &packer.sources, api(), java)?;
-    jar(&api().into_iter().chain(compiled.classes).collect())
+    let compiled = compile(skep, &[Source::new("NodeSession.java", client)], Vec::new(), java)?;
+    let pathfinder = shipped::classes(shipped::PATHFINDER);
+    jar(&api().into_iter().chain(pathfinder).chain(compiled.classes).collect())
 }
 
 pub fn read_jar(path: &Path) -> Result<Vec<u8>, Error> {
@@ -129,6 +128,8 @@ struct Packer {
     /// Where each part came from. Pathfinder has no folder.
     folders: Vec<Option<PathBuf>>,
     sources: Vec<Source>,
+    /// Pathfinder's, which need no compiling.
+    classes: BTreeMap<String, Vec<u8>>,
     resources: BTreeMap<String, Vec<u8>>,
     bytes: usize,
 }
@@ -141,8 +142,7 @@ impl Packer {
         if depth.max(self.parts.len()) >= limits::PARTS {
             return Err(wrong("its companions name each other, or are too many"));
         }
-        let text = folder
-            .map_or_else(|| Ok(pathfinder!("protocol.toml").into()), |_| text::read(&path))?;
+        let text = folder.map_or_else(|| Ok(PATHFINDER.into()), |_| text::read(&path))?;
         let description: Description = text::parse_toml(&path, &text)?;
         let first_own = self.parts.len();
         let mut companions = Vec::new();
@@ -160,10 +160,7 @@ impl Packer {
         }
         match folder {
             Some(folder) => self.read_folder(folder, Path::new(""))?,
-            None => self.sources.extend([
-                Source::new("Pathfinder.java", pathfinder!("skep/pathfinder/Pathfinder.java")),
-                Source::new("Tree.java", pathfinder!("skep/pathfinder/Tree.java")),
-            ]),
+            None => self.classes = shipped::classes(shipped::PATHFINDER),
         }
         let version = description.version;
         self.add_part(description, companions, first_own);

@@ -1,12 +1,11 @@
 //! The program of a question, and the protocol's jar that carries it.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use skep_run::{Code, Part, Runner, Source};
 
-use crate::{Error, Name, limits, package, text};
+use crate::{Error, Name, limits, package, shipped, text};
 
 pub enum Program {
     Source(Source),
@@ -15,8 +14,6 @@ pub enum Program {
     Probe(Source, &'static str),
 }
 
-/// The classes of `java/ask` and of Pathfinder, which `build.rs` compiles.
-const CLASSES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/ask.rs"));
 const DESCRIPTION: &str = include_str!("../../../../java/ask/protocol.toml");
 
 macro_rules! probe {
@@ -78,8 +75,7 @@ impl Program {
             Self::Jar(bytes) => package::main_class(&package::code("program", bytes.clone()))
                 .map(|_| bytes.clone())?,
         };
-        let mut files: BTreeMap<_, _> =
-            CLASSES.iter().map(|&(path, bytes)| (path.into(), bytes.into())).collect();
+        let mut files = shipped::classes(shipped::ASK);
         files.extend([("program.jar".into(), program), ("question".into(), question.into())]);
         package::pack_compiled(DESCRIPTION, name, files)
     }

@@ -14,7 +14,7 @@ use super::protocol::Protocol;
 use super::state::Node;
 use crate::config::Limits;
 use crate::text::printable;
-use crate::{Error, limits};
+use crate::{Error, limits, shipped};
 
 /// Dropping this ends the cell.
 pub struct Cell {
@@ -141,7 +141,9 @@ fn arguments(node: &Node, protocol: &Protocol) -> Vec<String> {
     let (capabilities, mut words) = (&protocol.capabilities, Vec::new());
     let mut add = |all: &[&str]| words.extend(all.iter().map(|&word| word.to_owned()));
     let (name, version) = (&capabilities.node_name, protocol.claims.version.to_string());
-    add(&["protocol", "node", name.as_str(), &node.key().id(), &version]);
+    let has_shipped = shipped::can_stand_in(protocol.jar());
+    add(&[if has_shipped { "protocol-with-shipped" } else { "protocol" }]);
+    add(&["node", name.as_str(), &node.key().id(), &version]);
     for part in &protocol.manifest.parts {
         add(&["part", &part.main.0]);
         part.companions.iter().for_each(|at| add(&["companion", &at.to_string()]));

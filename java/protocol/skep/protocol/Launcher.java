@@ -16,17 +16,18 @@ public final class Launcher {
     public static void main(String[] setup) throws Throwable {
         Iterator<String> words = Arrays.asList(setup).iterator();
         switch (words.hasNext() ? words.next() : "") {
-            case "protocol" -> serve(words);
+            case "protocol" -> serve(words, ClassLoader.getSystemClassLoader());
+            case "protocol-with-shipped" -> serve(words, Shipped.forProtocol());
             case "program" -> Program.run(words);
             case "check" -> Check.run(words);
-            default -> WarmUp.run(true);
+            default -> warmUp(true);
         }
     }
 
-    private static void serve(Iterator<String> words) {
+    private static void serve(Iterator<String> words, ClassLoader loader) {
         Crash.onErrorInAnyThread();
         try {
-            Dispatcher dispatcher = new Dispatcher(words, ClassLoader.getSystemClassLoader());
+            Dispatcher dispatcher = new Dispatcher(words, loader);
             dispatcher.wire.order(Wire.READY, 0, 0, 0, Wire.NOTHING);
             ByteBuffer frame = ByteBuffer.allocate(Wire.FRAME_BYTES);
             for (int length; (length = Channel.ROLE.receive(frame.array())) >= 0; ) {
@@ -39,14 +40,20 @@ public final class Launcher {
     }
 
     /** Runs in the template. */
-    public static void warm(Map<String, byte[]> samples) throws Exception {
-        for (int round = 0; round < WARM_UP_ROUNDS; round++) WarmUp.run(false);
+    public static void warm(Map<String, byte[]> samples) throws Throwable {
+        Shipped.warmed = new Shipped(samples);
+        for (int round = 0; round < WARM_UP_ROUNDS; round++) warmUp(false);
     }
 
     /** Runs in the template, after its last collection. */
-    public static void settle(Map<String, byte[]> samples) throws Exception {
-        WarmUp.run(false);
+    public static void settle(Map<String, byte[]> samples) throws Throwable {
+        warmUp(false);
     }
 
     public static void rehearse(Map<String, byte[]> samples) {}
+
+    private static void warmUp(boolean withThreads) throws Throwable {
+        WarmUp.run(withThreads);
+        ShippedWarmUp.run(withThreads);
+    }
 }

@@ -13,22 +13,32 @@ final class WarmUp {
 
     private WarmUp() {}
 
-    /** A template can have no thread but its own. */
     static void run(boolean withThreads) throws Exception {
         Dispatcher dispatcher = new Dispatcher(Arrays.asList(SETUP.split(" ")).iterator(), WarmUp.class.getClassLoader());
-        ThreadFactory none = task -> null;
-        if (!withThreads) dispatcher.node.timers.setThreadFactory(none);
-        ByteBuffer frame = ByteBuffer.allocate(4096);
-        byte[] neighbour = {'0', ' ', 'a'};
-        for (int link = 0; link < 2; link++) Wire.header(frame, Wire.NEIGHBOUR, 0, link, 0, neighbour.length).put(neighbour);
-        Wire.header(frame, Wire.LINK_UP, 0, 0, 0, 0);
-        for (byte event : new byte[] {Wire.LINK_UP, Wire.START, Wire.OPENED, Wire.MESSAGE}) {
-            Wire.header(frame, event, 0, 1, 0, 0);
-        }
+        ByteBuffer frame = start(dispatcher, withThreads);
+        Wire.header(frame, Wire.OPENED, 0, 1, 0, 0);
+        Wire.header(frame, Wire.MESSAGE, 0, 1, 0, 0);
         // Zeros are a capsule of any type, with empty arrays.
         byte[] body = new byte[64];
         for (int i = 1; i <= CAPSULES; i++) Wire.header(frame, Wire.CAPSULE, 0, i % 2, i, body.length).put(body);
         Wire.header(frame, Wire.CLOSED, 0, 1, 0, 0);
+        finish(dispatcher, frame);
+    }
+
+    /** Begins a frame that starts a protocol with two neighbours. A template can have no thread but its own. */
+    static ByteBuffer start(Dispatcher dispatcher, boolean withThreads) {
+        ThreadFactory none = task -> null;
+        if (!withThreads) dispatcher.node.timers.setThreadFactory(none);
+        ByteBuffer frame = ByteBuffer.allocate(4096);
+        byte[] neighbour = {'0', ' ', 'a'};
+        for (int link = 0; link < 2; link++) {
+            Wire.header(frame, Wire.NEIGHBOUR, 0, link, 0, neighbour.length).put(neighbour);
+            Wire.header(frame, Wire.LINK_UP, 0, link, 0, 0);
+        }
+        return Wire.header(frame, Wire.START, 0, 0, 0, 0);
+    }
+
+    static void finish(Dispatcher dispatcher, ByteBuffer frame) {
         dispatcher.handle(frame.flip());
         dispatcher.node.timers.shutdownNow();
     }
