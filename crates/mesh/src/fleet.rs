@@ -75,6 +75,12 @@ impl Display for Fleet {
 }
 
 impl Fleet {
+    /// Of every node, whether it was reached or not.
+    pub(crate) fn names(&self) -> impl Iterator<Item = (PublicKey, Name)> {
+        let reached = self.nodes.iter().map(|node| (node.key, node.name.clone()));
+        reached.chain(self.unreached.iter().map(|node| (node.key, node.name.clone())))
+    }
+
     /// A line for each protocol. Where nodes differ, all but the largest group are named.
     fn write_versions(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shared = || self.nodes.iter().filter_map(|node| Some((node, node.status.as_ref()?)));

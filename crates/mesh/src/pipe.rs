@@ -39,7 +39,7 @@ impl Pipe {
             input_ended.send(self.send_input(&sending).map(|()| Event::InputEnded))
         });
         thread::spawn(move || {
-            let stopped = || Error::Failed("the node has stopped".into());
+            let stopped = || Error::Failed("the node has stopped or closed the session".into());
             let next = || session.receive()?.map(Event::Message).ok_or_else(stopped);
             while sender.send(next()).is_ok() {}
         });

@@ -83,11 +83,10 @@ impl Question {
             told.and(gathering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })?;
         // The question does not pass a node that refuses it or is cut off. A survey knows who is beyond.
-        let Fleet { nodes, unreached, .. } = node.fleet()?;
-        let nodes = nodes.into_iter().map(|node| (node.key, node.name));
-        let known = nodes.chain(unreached.into_iter().map(|node| (node.key, node.name)));
+        let survey = node.fleet();
+        let known = survey.iter().flat_map(Fleet::names);
         tally.conclude(known).into_iter().try_for_each(tell)?;
-        Ok(counts)
+        survey.map(|_| counts).map_err(Error::doing("tell whether there are other nodes"))
     }
 
     /// Returns when no answer is awaited, or none can come any more.

@@ -20,9 +20,7 @@ use crate::{Error, PublicKey, frame, limits};
 pub async fn fleet(node: &Node) -> Result<Fleet, Error> {
     let Some(frames) = gather(node, None, u64::from_ne_bytes(random()), limits::SURVEY_TIME).await
     else {
-        return Error::refused(
-            "the node is in too many surveys, or the fleet's status is too large",
-        );
+        return Error::refused("the fleet's status is too large");
     };
     let mut members: BTreeMap<_, _> = members(&frames).map(|member| (member.key, member)).collect();
     members.insert(node.key(), describe(node, true));
@@ -45,7 +43,11 @@ pub async fn gather(node: &Node, from: Option<&Link>, id: u64, time: Duration) -
     if node.surveys.borrow().contains(&id) {
         return Some(Vec::new());
     }
-    let _place = node.surveying.try_acquire().ok()?;
+    // Only the owner waits for a place. Two nodes that waited could each hold up the other.
+    let _place = match from {
+        None => node.surveying.acquire().await.ok()?,
+        Some(_) => node.surveying.try_acquire().ok()?,
+    };
     node.surveys.borrow_mut().push_front(id);
     node.surveys.borrow_mut().truncate(limits::REMEMBERED_SURVEYS);
     // Each node gives up before the one that asked it does, so a silent node costs only its own part.
