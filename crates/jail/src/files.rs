@@ -194,8 +194,11 @@ impl Unlocked {
 
 impl Drop for Unlocked {
     fn drop(&mut self) {
-        // It fails only if the folder is gone.
-        let _ = fs::chmod(path_of(&self.folder), self.mode);
+        let now = fs::fstat(&self.folder).map(|status| Mode::from_raw_mode(status.st_mode));
+        // The guest may have given it another mode meanwhile.
+        if now == Ok(self.mode | Mode::RUSR | Mode::XUSR) {
+            let _ = fs::chmod(path_of(&self.folder), self.mode);
+        }
     }
 }
 

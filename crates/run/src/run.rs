@@ -341,7 +341,8 @@ impl<'r> Run<'r, '_> {
         }
         plan.grants.push(Grant::new(path.into(), Rights::EXEC)?);
         let cell = self.claim(&Tenant::Program, &plan)?;
-        if self.job.interrupts_first {
+        // A rule that kills must do so at once.
+        if self.job.interrupts_first && !self.gate.is_judged() {
             cell.interrupt_first();
         }
         let command = program::Command {

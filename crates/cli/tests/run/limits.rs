@@ -334,3 +334,34 @@ fn the_compiler_is_not_held_to_the_guests_limits() {
         )
         .ok();
 }
+
+#[test]
+fn a_killed_program_may_flush_but_cannot_change_its_verdict() {
+    use skep_run::{Control, Io, Job, Runner, Status, Target};
+
+    /// Kills the job once it has printed something.
+    struct Killer(Control, Vec<u8>);
+    impl std::io::Write for Killer {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0.kill();
+            self.1.write(bytes)
+        }
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let script = "trap 'echo flushed; exit 0' INT; echo ready; while :; do :; done";
+    let run = |interrupts_first| {
+        let mut output = Killer(Control::new().unwrap(), Vec::new());
+        let mut job = Job::new(Target::Program("sh".into()));
+        job.args = vec!["-c".into(), script.into()];
+        (job.control, job.interrupts_first, job.options.cold) =
+            (Some(output.0.clone()), interrupts_first, true);
+        let report =
+            Runner::with_binary(binary()).run(&job, Io::new(&mut output, &mut Vec::new())).report;
+        (report.status, String::from_utf8(output.1).unwrap())
+    };
+    assert_eq!(run(false), (Status::Signal, "ready\n".into()));
+    assert_eq!(run(true), (Status::Signal, "ready\nflushed\n".into()));
+}

@@ -90,17 +90,19 @@ impl DiskWatch {
         });
         let mut total: u64 = BTreeMap::from_iter(removed).values().sum();
         // A guest may take its own rights from a folder, and under an ordinary user they are ours too.
-        let mut unlocked: Vec<_> =
-            self.folders.iter().filter_map(|path| Unlocked::new(CWD, path)).collect();
         let mut is_whole = true;
-        for folder in self.folders.iter().filter_map(|path| Folder::open(path).ok()) {
+        for path in &self.folders {
+            // One for the folder, and one for each step of the path that the walk is at.
+            let mut unlocked = vec![Unlocked::new(CWD, path)];
+            let Ok(folder) = Folder::open(path) else { continue };
             let walked = folder.walk(|entry| {
+                unlocked.truncate(entry.path.components().count());
                 let Ok(details) = entry.details(StatxFlags::BASIC_STATS | StatxFlags::BTIME) else {
                     return Ok(false);
                 };
                 let size = self.size_if_new(&details);
                 total += size.unwrap_or(0);
-                unlocked.extend(size.and_then(|_| entry.unlock_for_now()));
+                unlocked.push(size.and_then(|_| entry.unlock_for_now()));
                 // What the guest made must be looked into. What was there may be closed to us.
                 Ok(total <= self.limit && (size.is_some() || entry.is_readable()))
             });

@@ -60,6 +60,8 @@ pub struct Watch<'c> {
     /// When the guest was sent a signal that the caller asked for.
     signalled: Option<Instant>,
     interrupts_first: bool,
+    /// Whether the caller has killed it, even if it then ended by itself in its time to flush.
+    is_killed: bool,
 }
 
 /// Renews the CPU budget as time passes.
@@ -106,6 +108,7 @@ impl<'c> Watch<'c> {
             spent: Duration::ZERO,
             signalled: None,
             interrupts_first: false,
+            is_killed: false,
         }
     }
 
@@ -262,6 +265,7 @@ impl<'c> Watch<'c> {
     fn pass_on_signal(&mut self, number: u8) {
         match Signal::from_named_raw(number.into()) {
             Some(Signal::KILL) if self.interrupts_first => {
+                self.is_killed = !self.cell.guest.has_ended();
                 self.let_flush();
                 self.cell.kill();
             }
@@ -272,9 +276,17 @@ impl<'c> Watch<'c> {
         self.signalled.get_or_insert_with(Instant::now);
     }
 
-    fn let_flush(&self) {
+    /// The limits that only looking can keep hold meanwhile.
+    fn let_flush(&mut self) {
         self.cell.guest.signal(Signal::INT);
-        sys::readable(&self.cell.guest, Some(FLUSH_TIME));
+        let began = Instant::now();
+        while began.elapsed() < FLUSH_TIME && !sys::readable(&self.cell.guest, Some(TICK)) {
+            self.memory.sample();
+            let is_full = self.disk.as_mut().is_some_and(|disk| disk.is_exceeded(&self.processes));
+            if is_full || self.memory.is_over_polled_limit() {
+                return;
+            }
+        }
     }
     /// The kernel does not say who stopped the guest. It is continued at once, so that neither it
     /// nor anyone else can change its time by a stop signal.
@@ -306,6 +318,9 @@ impl<'c> Watch<'c> {
             let most_resident;
             (exit, most_resident) = self.cell.guest.wait().unwrap_or((KILLED, 0));
             self.memory.add_final(most_resident);
+        }
+        if self.is_killed {
+            exit = KILLED;
         }
         let usage = Usage { cpu, peak_memory: self.memory.peak() };
         let is_out_of_memory = self.memory.is_exceeded();
