@@ -264,7 +264,8 @@ def main() -> None:
                 print(f"| Path | {sizes[0]} students | {sizes[1]} students |\n|---|--:|--:|")
                 for row in bench.paths(sizes, args.paths):
                     print(row, flush=True)
-                print(f"\n{bench.large_cases()}")
+                if re.search(args.paths, "large"):
+                    print(f"\n{bench.large_cases()}")
                 return
             bench.prepare()
             print("| Job | skep | Peer | Ratio | Target |\n|---|--:|--:|--:|---|")

@@ -220,10 +220,10 @@ fn a_wrong_submission_never_outscores_a_right_one_and_each_has_one_verdict() {
 
     // The pause is longer than the time limit of the cases that it interrupts.
     let python = kinds.len() - 1;
-    let mut paused = school.test(python, None, &["--time=5s"]);
+    let mut paused = school.test(python, None, &["--time=10s"]);
     assert!(school.strike(&mut paused, |_, skep| {
         signal("-STOP", skep);
-        std::thread::sleep(Duration::from_millis(5200));
+        std::thread::sleep(Duration::from_millis(10_200));
         signal("-CONT", skep);
     }));
     assert_same_or_error("after a pause", &submissions(paused), &marks[python]);
