@@ -111,12 +111,13 @@ impl Routes {
         found
     }
 
-    /// Whether the flow could have a path in this folder, which ends with a slash.
+    /// Whether the flow could have this folder, which ends with a slash, or a path in it.
     pub fn guards_within(&self, folder: &str) -> bool {
         let depth = folder.matches('/').count();
         self.list.iter().filter(|route| route.in_flow).any(|route| {
-            let end = route.path.match_indices('/').nth(depth - 1);
-            end.is_some_and(|(end, _)| resembles(&route.path[..end], folder))
+            let ends = route.path.match_indices('/').map(|(end, _)| end);
+            let end = ends.chain([route.path.len()]).nth(depth - 1);
+            end.is_some_and(|end| resembles(&route.path[..end], folder))
         })
     }
 }

@@ -251,7 +251,8 @@ impl Sessions {
     fn insert(&self, table: &mut Table, index: u128, session: &Arc<Session>, returned: bool) {
         // Sweeping only when the table would grow keeps the cost constant for each session.
         if table.len() >= self.most.min(table.capacity()) {
-            self.shrink(table, self.most - self.most.div_ceil(10));
+            let room = if table.len() >= self.most { self.most.div_ceil(10) } else { 0 };
+            self.shrink(table, self.most - room);
             table.reserve(table.len() / 4);
         }
         table.insert(index, Entry { session: session.clone(), used: self.now(), returned });

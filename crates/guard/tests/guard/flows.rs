@@ -61,7 +61,7 @@ async fn passing_what_is_beneath_a_path_does_not_pass_the_path() {
             two_steps("/b").replace("/b/do", "/c").replace("<flow>", &format!("<flow>{beneath}"));
         for guard in [one, guard(&[("a", &flow), ("b", &other)])] {
             Client::of(guard.unwrap())
-                .run(&["+ POST /x/do/more", "- POST /x/do/", "- POST /x/do"])
+                .run(&["+ POST /x/do/more", "- POST /x/do/", "- POST /x/do/.", "- POST /x/do"])
                 .await;
         }
     }

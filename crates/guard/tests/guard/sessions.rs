@@ -112,3 +112,13 @@ async fn a_flood_of_new_clients_evicts_only_its_own_kind() {
     member.run(&["+ GET /members.php"]).await;
     early.run(&["- POST /login.php"]).await;
 }
+
+#[tokio::test]
+async fn no_session_is_evicted_below_the_limit() {
+    // A table of this size is full just before the limit.
+    let stranger = Client::with(SHOP, Settings { max_sessions: 60, ..Settings::default() });
+    for _ in 0..60 {
+        stranger.clone().run(&["+ GET /login.php"]).await;
+    }
+    assert!(stranger.guard.metrics().contains("\nskep_guard_sessions 60\n"));
+}
