@@ -43,7 +43,9 @@ struct File {
 }
 
 pub fn check(query: Query) -> Result<Value> {
-    let project = query.project(query.flow.as_deref(), Instant::now() + TIME)?;
+    let mut registry = query.registry()?;
+    query.flow.iter().for_each(|flow| registry.choose(flow));
+    let project = query.project(registry, Instant::now() + TIME)?;
     let Query { formulas, ctl, ltl, fair, open, .. } = query;
     let mut specs = Specs { ctl, ltl, fair, ..Specs::default() };
     specs.read(FORMULAS_FILE, &formulas)?;
@@ -56,28 +58,33 @@ pub fn check(query: Query) -> Result<Value> {
 /// If the query names none of the flows, it draws the first root.
 pub fn draw(query: Query) -> Result<Value> {
     let deadline = Instant::now() + TIME;
-    let whole = query.project(None, deadline)?;
+    let whole = query.project(query.registry()?, deadline)?;
     let (flows, wanted) = (whole.flows(), query.flow.as_deref());
     let named = flows.iter().find(|flow| Some(&*flow.file) == wanted);
     let named = named.or_else(|| flows.iter().find(|flow| Some(&*flow.id) == wanted));
     let flow = named.or_else(|| flows.iter().find(|flow| flow.root)).or(flows.first());
     let file = flow.map(|flow| &*flow.file);
-    let project = query.project(file, deadline)?;
+    let mut registry = query.registry()?;
+    file.iter().for_each(|file| registry.choose_only(file));
+    let project = query.project(registry, deadline)?;
     Ok(with_drawing(json!({"flows": flows, "flow": file}), &project, query.open))
 }
 
 impl Query {
-    fn project(&self, flow: Option<&str>, deadline: Instant) -> Result<Project> {
+    fn registry(&self) -> Result<Registry> {
         if !(1..=FILES).contains(&self.files.len()) || self.open.len() > OPEN_SUBFLOWS {
             return Err(Error::new(format!(
                 "give 1 to {FILES} files, and open {OPEN_SUBFLOWS} subflows at most"
             )));
         }
-        let limits = Limits { size: SIZE, nodes: NODES, deadline: Some(deadline), threads: 1 };
-        let back = self.back.as_deref().map(str::parse).transpose().map_err(Error::new)?;
         let mut registry = Registry::default();
         self.files.iter().try_for_each(|file| registry.add_text(&file.name, &file.text))?;
-        flow.into_iter().for_each(|flow| registry.choose(flow));
+        Ok(registry)
+    }
+
+    fn project(&self, registry: Registry, deadline: Instant) -> Result<Project> {
+        let limits = Limits { size: SIZE, nodes: NODES, deadline: Some(deadline), threads: 1 };
+        let back = self.back.as_deref().map(str::parse).transpose().map_err(Error::new)?;
         Project::new(registry, Options { back, limits, ..Options::default() })
     }
 }

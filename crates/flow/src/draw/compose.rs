@@ -48,8 +48,12 @@ pub fn picture(graph: &Graph, figures: &[Figure]) -> Result<Picture> {
         Some(Link { from: node(column.source?), to, label: (0.0, 0.0) })
     });
     let start = graph.start.map_or(0, node);
-    let Layout { nodes, routes, width, height } =
-        layout::arrange(boxes.collect(), &Vec::from_iter(links.chain(trunks)), start)?;
+    let Layout { nodes, routes, width, height } = layout::arrange(
+        boxes.collect(),
+        &Vec::from_iter(links.chain(trunks)),
+        start,
+        columns.len(),
+    )?;
 
     let heights = Vec::from_iter(alone.iter().map(|&figure| figures[figure].height));
     let ports = ports(&nodes, &routes, &heights);

@@ -45,8 +45,9 @@ const MARGIN: f32 = 28.0;
 const SWEEPS: usize = 12;
 
 /// The nodes given are the boxes, and need only their reach and height. No link may join a box to itself.
-pub fn arrange(mut nodes: Vec<Node>, links: &[Link], start: usize) -> Result<Layout> {
-    for (index, rank) in ranks(nodes.len(), links, start).into_iter().enumerate() {
+/// The last `tall` boxes lead nowhere. They go in the lowest row, where they stretch no link.
+pub fn arrange(mut nodes: Vec<Node>, links: &[Link], start: usize, tall: usize) -> Result<Layout> {
+    for (index, rank) in ranks(nodes.len(), links, start, tall).into_iter().enumerate() {
         nodes[index].row = 2 * rank;
     }
     let (mut shared, mut points) = (FxHashMap::default(), 0);
@@ -98,7 +99,7 @@ impl Node {
 }
 
 /// Longest paths, once the links that close cycles are turned round.
-fn ranks(count: usize, links: &[Link], start: usize) -> Vec<usize> {
+fn ranks(count: usize, links: &[Link], start: usize, tall: usize) -> Vec<usize> {
     let mut successors = vec![Vec::new(); count];
     links.iter().for_each(|link| successors[link.from].push(link.to));
     let roots = std::iter::once(start).chain(0..count);
@@ -111,6 +112,8 @@ fn ranks(count: usize, links: &[Link], start: usize) -> Vec<usize> {
             ranks[next] = ranks[next].max(ranks[node] + 1);
         }
     }
+    let lowest = ranks.iter().copied().max().unwrap_or(0);
+    ranks[count - tall..].fill(lowest);
     // What the start does not lead to, such as the handling of errors, goes as low as it can.
     // That keeps it out of the way of the main line.
     for &node in finished.iter().skip_while(|&&node| node != start).skip(1) {
