@@ -70,6 +70,16 @@ impl Display for Fleet {
             writeln!(f, "{name}: not reached: {reason}")?;
         }
         writeln!(f, "\nnodes: {} reached, {} not", self.nodes.len(), self.unreached.len())?;
+        let mut keys = BTreeMap::<_, Vec<_>>::new();
+        self.names().for_each(|(key, name)| keys.entry(name).or_default().push(key.short()));
+        for (name, keys) in keys.iter().filter(|(_, keys)| keys.len() > 1) {
+            writeln!(
+                f,
+                "{} nodes are called {name}, with the keys {}",
+                keys.len(),
+                keys.join(", ")
+            )?;
+        }
         self.write_versions(f)
     }
 }

@@ -104,6 +104,11 @@ impl PublicKey {
         hex::encode(self.0)
     }
 
+    /// Enough to tell apart two nodes that have one name.
+    pub(crate) fn short(&self) -> String {
+        hex::encode(&self.0[..6])
+    }
+
     pub(crate) fn of_id(id: &[u8]) -> Option<Self> {
         hex::decode(id).ok()?.try_into().ok().map(Self)
     }

@@ -74,7 +74,8 @@ fn a_fact_reaches_only_code_that_both_its_token_and_the_node_allow_it() {
     let answers = ["kernel", "cpus", "echo", "long"].map(|name| talk.ask(name));
     assert_eq!(answers, ["Linux\n", &cpus, "$HOME a;b\n", "3000000"]);
     assert!(talk.ask("all").starts_with("pid\tparent\tuid\tstate\tthreads\trss_kib\tname\n1\t0\t"));
-    assert!(talk.ask("broken").contains("its command failed (exit status: 2) /bin/ls: cannot"));
+    assert!(talk.ask("broken").ends_with("failed (exit status: 2); see the node's log"));
+    assert!(mesh.place.read("n0.log").contains("[plain] /bin/ls: cannot"));
     for name in ["unasked", "absent"] {
         assert_eq!(talk.ask(name), format!("the fact {name} is not granted"));
     }

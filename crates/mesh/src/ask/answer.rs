@@ -14,6 +14,8 @@ use crate::{Name, PublicKey};
 pub struct Answer {
     pub node: Name,
     pub key: PublicKey,
+    /// Whether another node, whose answer came before, has the same name.
+    pub is_namesake: bool,
     /// A report's status, or `refused`, or `no-answer`.
     pub status: String,
     pub exit_code: Option<u8>,
@@ -29,6 +31,8 @@ pub struct Counts {
     pub failed: usize,
     pub refused: usize,
     pub silent: usize,
+    /// Of all these, the nodes that have the name of an earlier one.
+    pub namesakes: usize,
 }
 
 pub(super) const REFUSED: &str = "refused";
@@ -39,16 +43,26 @@ impl Answer {
         let message = Some(printable(message.as_bytes()));
         let message = message.filter(|message| !message.is_empty() || status == REFUSED);
         let (exit_code, output, errors) = Default::default();
-        Self { node, key, status: status.into(), exit_code, message, output, errors }
+        Self {
+            node,
+            key,
+            is_namesake: false,
+            status: status.into(),
+            exit_code,
+            message,
+            output,
+            errors,
+        }
     }
 
     /// The output and the errors. Each line has the node's name in front, and cannot steer a
     /// terminal or pass for another node's.
     pub fn to_text(&self) -> [String; 2] {
+        let label = self.label();
         [&self.output, &self.errors].map(|bytes| {
             let text = String::from_utf8_lossy(bytes);
             let text = terminal::lines(&text);
-            text.lines().flat_map(|line| [self.node.as_str(), ": ", line, "\n"]).collect()
+            text.lines().flat_map(|line| [label.as_str(), ": ", line, "\n"]).collect()
         })
     }
 
@@ -62,7 +76,14 @@ impl Answer {
         };
         let exited = self.exit_code.map(|code| format!("the program exited with code {code}"));
         let why = self.message.as_ref().or(exited.as_ref()).unwrap_or(&self.status);
-        Some(format!("{} {what}: {why}", self.node))
+        Some(format!("{} {what}: {why}", self.label()))
+    }
+
+    fn label(&self) -> String {
+        match self.is_namesake {
+            true => format!("{}/{}", self.node, self.key.short()),
+            false => self.node.to_string(),
+        }
     }
 
     /// A stream that is not UTF-8 is in base64, under a name that says so.
@@ -90,6 +111,7 @@ impl Counts {
             NO_ANSWER => &mut self.silent,
             _ => &mut self.failed,
         } += 1;
+        self.namesakes += usize::from(answer.is_namesake);
     }
 
     pub fn is_all_ok(&self) -> bool {
@@ -99,10 +121,14 @@ impl Counts {
 
 impl Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { ok, failed, refused, silent } = *self;
+        let Self { ok, failed, refused, silent, namesakes } = *self;
         write!(f, "{ok} of {} nodes answered", ok + failed + refused + silent)?;
         let others = [(failed, "failed"), (refused, "refused"), (silent, "did not answer")];
         let mut others = others.into_iter().filter(|(count, _)| *count > 0);
-        others.try_for_each(|(count, what)| write!(f, ", {count} {what}"))
+        others.try_for_each(|(count, what)| write!(f, ", {count} {what}"))?;
+        match namesakes {
+            0 => Ok(()),
+            count => write!(f, "; {count} had another's name, and are shown as NAME/KEY"),
+        }
     }
 }

@@ -7,6 +7,7 @@ mod program;
 mod tally;
 mod upload;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
@@ -61,8 +62,9 @@ impl Question {
         grants.facts.extend(self.program.fact());
         let token = Token::sign(&jar, key, self.lifetime, &grants)?;
         let (own, session) = (node.status()?, node.session(&name, b"")?);
-        let mut counts = Counts::default();
-        let mut tell = |answer: Answer| {
+        let (mut counts, mut names) = (Counts::default(), BTreeSet::new());
+        let mut tell = |mut answer: Answer| {
+            answer.is_namesake = !names.insert(answer.node.clone());
             counts.add(&answer);
             hear(&answer)
         };

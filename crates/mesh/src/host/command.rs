@@ -1,6 +1,6 @@
 //! Runs a command that a node's owner has named: with no shell, input or inherited environment.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -9,18 +9,18 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
-use crate::{limits, text};
+use crate::limits;
 
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-/// How much of a failed command's errors is told.
-const REASON_BYTES: usize = 300;
+/// How much of a failed command's errors is logged.
+const LOGGED_BYTES: usize = 4096;
 
 /// The command's output, if it succeeds within the limits.
-pub fn run(words: &[String]) -> Result<Vec<u8>, String> {
-    run_for(words, limits::COMMAND_TIME)
+pub fn run(words: &[String], log: &mut dyn Write) -> Result<Vec<u8>, String> {
+    run_for(words, limits::COMMAND_TIME, log)
 }
 
-fn run_for(words: &[String], time: Duration) -> Result<Vec<u8>, String> {
+fn run_for(words: &[String], time: Duration, log: &mut dyn Write) -> Result<Vec<u8>, String> {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).env_clear().envs([("PATH", PATH), ("LC_ALL", "C.UTF-8")]);
     command.current_dir("/").process_group(0);
@@ -33,8 +33,8 @@ fn run_for(words: &[String], time: Duration) -> Result<Vec<u8>, String> {
     let ([output, errors], status) =
         gathered.and_then(|streams| Ok((streams, status?))).map_err(|error| error.to_string())?;
     if !status.success() {
-        let said = text::one_line(errors[..errors.len().min(REASON_BYTES)].trim_ascii());
-        return Err(format!("its command failed ({status}) {said}").trim_end().into());
+        let _ = log.write_all(&errors[..errors.len().min(LOGGED_BYTES)]);
+        return Err(format!("its command failed ({status}); see the node's log"));
     }
     Ok(output)
 }
@@ -80,7 +80,7 @@ mod tests {
     use super::*;
 
     fn shell(script: &str, time: Duration) -> Result<String, String> {
-        let output = run_for(&["/bin/sh", "-c", script].map(String::from), time)?;
+        let output = run_for(&["/bin/sh", "-c", script].map(String::from), time, &mut io::sink())?;
         Ok(String::from_utf8(output).unwrap())
     }
 
@@ -92,7 +92,7 @@ mod tests {
         assert_eq!(shell("sleep 600 & echo left").unwrap(), "left\n");
         assert_eq!(shell("yes").unwrap_err(), "its command printed more than 16 MiB");
         let failed = shell("echo part; echo why >&2; exit 3");
-        assert_eq!(failed.unwrap_err(), "its command failed (exit status: 3) why");
+        assert_eq!(failed.unwrap_err(), "its command failed (exit status: 3); see the node's log");
     }
 
     #[test]

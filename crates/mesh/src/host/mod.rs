@@ -6,7 +6,7 @@ mod command;
 mod lists;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -57,8 +57,18 @@ pub fn usual_facts() -> String {
 }
 
 impl Fact {
-    /// Blocks, for a command up to [`limits::COMMAND_TIME`].
-    pub fn read(&self) -> Result<Vec<u8>, String> {
+    /// The paths that a command names, of which the first is its program.
+    pub fn command_paths(&self) -> Vec<PathBuf> {
+        let Source::Command(words) = &self.0 else { return Vec::new() };
+        // An argument may be `--file=PATH`, or a line for a shell. The command runs in `/`.
+        let parts = words.iter().flat_map(|word| word.split(|c| " \t\n=:;,|&<>()'\"".contains(c)));
+        let named = words.iter().map(String::as_str).chain(parts).filter(|it| it.contains('/'));
+        named.map(|path| Path::new("/").join(path)).collect()
+    }
+
+    /// Blocks, for a command up to [`limits::COMMAND_TIME`]. A failed command's errors go to
+    /// `errors`, which is for the owner alone: they may quote its arguments.
+    pub fn read(&self, errors: &mut dyn Write) -> Result<Vec<u8>, String> {
         let bytes = match &self.0 {
             Source::File(path) => {
                 let mut bytes = Vec::new();
@@ -68,7 +78,7 @@ impl Fact {
                 bytes
             }
             Source::List(list) => list.read().map_err(|error| error.to_string())?.into_bytes(),
-            Source::Command(words) => command::run(words)?,
+            Source::Command(words) => command::run(words, errors)?,
         };
         match bytes.len() > limits::ANSWER_BYTES {
             true => Err(format!("it is over {} MiB", limits::ANSWER_BYTES >> 20)),

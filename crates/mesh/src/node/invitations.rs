@@ -45,17 +45,20 @@ impl Invitations {
     }
 
     /// Uses up a ticket if `admit` succeeds, which is told whether it is for a border. The same
-    /// node may show it again, since it may not have heard the answer.
+    /// node may show it again while it is a neighbour, since it may not have heard the answer.
     pub fn redeem(
         &self,
         secret: &Secret,
         caller: PublicKey,
+        is_neighbour: bool,
         admit: impl FnOnce(bool) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.drop_expired();
         let (mut all, hash) = (self.0.borrow_mut(), Hash::of(secret));
         match all.iter_mut().find(|invitation| invitation.hash == hash) {
-            Some(Invitation { used_by: Some(user), .. }) if *user == caller => Ok(()),
+            Some(Invitation { used_by: Some(user), .. }) if *user == caller && is_neighbour => {
+                Ok(())
+            }
             Some(Invitation { used_by: used_by @ None, border, .. }) => {
                 admit(*border).map(|()| *used_by = Some(caller))
             }

@@ -85,20 +85,23 @@ pub(super) async fn answer(node: &Rc<Node>, connection: Connection) -> Option<()
     let request = request.read_to_end(MESSAGE_BYTES).await.ok()?;
     let (Application { secret, name }, key) =
         (postcard::from_bytes(&request).ok()?, tls::peer(&connection)?);
-    let answer =
-        match node.invitations.redeem(&secret, key, |border| admit(node, name, key, border)) {
-            Ok(()) => vec![frame::DONE],
-            Err(error) => {
-                let subject = format!("a call from {}", connection.remote_address().ip());
-                node.log.refuse(&subject, &error.to_string());
-                // The caller is not told what is in this node's file.
-                let why = match &error {
-                    Error::Refused(why) => why,
-                    _ => "it cannot add a neighbour; see its log",
-                };
-                [&[frame::REFUSED], why.as_bytes()].concat()
-            }
-        };
+    let is_neighbour = node.links().iter().any(|link| link.key == key);
+    let answer = match node
+        .invitations
+        .redeem(&secret, key, is_neighbour, |border| admit(node, name, key, border))
+    {
+        Ok(()) => vec![frame::DONE],
+        Err(error) => {
+            let subject = format!("a call from {}", connection.remote_address().ip());
+            node.log.refuse(&subject, &error.to_string());
+            // The caller is not told what is in this node's file.
+            let why = match &error {
+                Error::Refused(why) => why,
+                _ => "it cannot add a neighbour; see its log",
+            };
+            [&[frame::REFUSED], why.as_bytes()].concat()
+        }
+    };
     reply.write_all(&answer).await.ok()?;
     reply.finish().ok()?;
     connection.closed().await;
@@ -108,8 +111,12 @@ pub(super) async fn answer(node: &Rc<Node>, connection: Connection) -> Option<()
 /// Only the new neighbour is taken on, and no other change that the owner is making to the file.
 fn admit(node: &Rc<Node>, name: Name, key: PublicKey, border: bool) -> Result<(), Error> {
     let mut config = Config::clone(&node.settings());
-    if config.neighbours.iter().any(|neighbour| neighbour.key == key) {
-        return Ok(());
+    match config.neighbours.iter().find(|neighbour| neighbour.key == key) {
+        Some(known) if border && !known.border => {
+            return Error::refused("it has this node as a neighbour already, and not as a border");
+        }
+        Some(_) => return Ok(()),
+        None => {}
     }
     if key == node.key() || config.neighbours.iter().any(|neighbour| neighbour.name == name) {
         let why = format!("it knows another node as {name}; change this one's name in node.toml");

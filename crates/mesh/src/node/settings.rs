@@ -43,6 +43,7 @@ impl Settings {
             let mut files = signer.read.iter().chain(&signer.write);
             files.try_for_each(|(name, path)| check_file(name, path, &hidden))?;
         }
+        check_commands(&config)?;
         keys.keys().map(|path| &**path).chain([folder]).for_each(|path| skep.hide(path.into()));
         Ok(Self { config, keys, skep })
     }
@@ -77,6 +78,31 @@ fn check_file(name: &Name, path: &Path, hidden: &[PathBuf]) -> Result<(), Error>
     Err(Error::Invalid(format!("{name} is {path:?}, {why}")))
 }
 
+/// A protocol that could change what a command runs would have its own code run outside any cell.
+fn check_commands(config: &Config) -> Result<(), Error> {
+    let writable: Vec<_> = config.signers.iter().flat_map(|signer| &signer.write).collect();
+    for (fact, source) in config.signers.iter().flat_map(|signer| &signer.facts) {
+        for path in source.command_paths() {
+            // A link in a folder that can be written could be replaced, wherever it leads now.
+            let steps = || path.ancestors().map(resolved);
+            let covers = |granted: &Path| steps().any(|step| step.starts_with(resolved(granted)));
+            if let Some((name, _)) = writable.iter().find(|(_, granted)| covers(granted)) {
+                return Err(Error::Invalid(format!(
+                    "the command of {fact} names {path:?}, which the grant {name} lets a protocol write\n\
+                     a command runs outside any cell, so keep its files out of such grants"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Without links, as far as it exists.
+fn resolved(path: &Path) -> PathBuf {
+    let real = |head: &Path| Some(head.canonicalize().ok()?.join(path.strip_prefix(head).ok()?));
+    path.ancestors().find_map(real).unwrap_or_else(|| path.into())
+}
+
 fn load_keys(config: &Config, own: PublicKey) -> Result<BTreeMap<PathBuf, Rc<SecretKey>>, Error> {
     let load = |path: &PathBuf| match SecretKey::load(path)? {
         // A protocol chooses what is signed, so it could pass for the node, or for a signer.
@@ -89,4 +115,30 @@ fn load_keys(config: &Config, own: PublicKey) -> Result<BTreeMap<PathBuf, Rc<Sec
         key => Ok((path.clone(), Rc::new(key))),
     };
     config.signers.iter().flat_map(|signer| signer.keys.values()).map(load).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_command_names_what_any_signers_protocol_can_write() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name: &str| folder.path().join(name).display().to_string();
+        std::fs::create_dir(at("open")).unwrap();
+        std::os::unix::fs::symlink(at("open"), at("alias")).unwrap();
+        std::os::unix::fs::symlink("/bin/sh", at("open/sh")).unwrap();
+        let is_taken = |words: &[&str]| {
+            let [first, second] = [(); 2].map(|()| SecretKey::generate().public());
+            let text = format!(
+                "name = 'a'\nlisten = '127.0.0.1:1'\n[[signer]]\nkey = '{first}'\nwrite.w = 'open'\n\
+                 [[signer]]\nkey = '{second}'\nfacts.f = {{ command = {words:?} }}"
+            );
+            check_commands(&Config::parse(folder.path(), &text).unwrap()).is_ok()
+        };
+        assert!(is_taken(&["/bin/sh", &at("opened/check.sh")]));
+        assert!(!is_taken(&[&at("open/sh")]));
+        assert!(!is_taken(&["/bin/sh", &at("alias/later.sh")]));
+        assert!(!is_taken(&["/bin/sh", "-c", &format!("cd {}; ./check", at("open"))]));
+    }
 }

@@ -61,7 +61,7 @@ impl Queue {
                 tokio::time::sleep(debt).await;
             }
             let outcome = match request {
-                Request::Fact(name) => read(protocol, &name).await.map(Outcome::from),
+                Request::Fact(name) => read(node, protocol, &name).await.map(Outcome::from),
                 Request::Run(words, time) => run(node, protocol, &words, time).await,
             };
             let outcome = outcome.unwrap_or_else(Outcome::from);
@@ -93,13 +93,15 @@ fn charge(protocol: &Protocol, time: Duration) -> Duration {
     protocol.work.borrow_mut().owe(time.as_secs_f64(), Instant::now())
 }
 
-async fn read(protocol: &Protocol, name: &str) -> Result<Vec<u8>, Error> {
+async fn read(node: &Node, protocol: &Protocol, name: &str) -> Result<Vec<u8>, Error> {
     let facts = &protocol.capabilities.facts;
     let Some((_, fact)) = facts.iter().find(|(own, _)| own.as_str() == name) else {
         return Error::refused(format!("the fact {name} is not granted"));
     };
-    let (fact, began) = (fact.clone(), Instant::now());
-    let read = spawn_blocking(move || fact.read()).await.map_err(Error::doing("read a fact"))?;
+    let (fact, began, mut log) =
+        (fact.clone(), Instant::now(), node.log.output(&protocol.claims.name));
+    let read =
+        spawn_blocking(move || fact.read(&mut log)).await.map_err(Error::doing("read a fact"))?;
     charge(protocol, began.elapsed());
     read.map_err(|why| Error::Failed(format!("the fact {name}: {why}")))
 }
@@ -121,7 +123,7 @@ async fn run(
     }
     job.args.extend(["", &main_class].into_iter().chain(words).map(Into::into));
     for (name, _) in &capabilities.facts {
-        job.files.push((name.as_str().into(), read(protocol, name.as_str()).await?));
+        job.files.push((name.as_str().into(), read(node, protocol, name.as_str()).await?));
     }
     // The protocol has to hold all of it, and its heap is at least a third of its memory.
     let most = (limits::ANSWER_BYTES as u64).min(capabilities.limits.memory / 6);
