@@ -100,6 +100,11 @@ impl Routes {
                 break;
             }
             if !resembles(&route.path, path) {
+                // Many servers take `/admin` for `/admin/`.
+                let folder = route.path.strip_suffix("/**").filter(|_| route.in_flow);
+                if folder.is_some_and(|folder| resembles(folder, path)) {
+                    found.lookalike = found.lookalike.or(Some(route));
+                }
                 continue;
             }
             if matches(&route.path, path) {

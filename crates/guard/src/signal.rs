@@ -100,8 +100,10 @@ impl<'a> Signal<'a> {
             json if has_fields && (json == "application/json" || json.ends_with("+json")) => {
                 self.read_json(body)
             }
+            // Laravel takes the method from a JSON body too.
+            _ if !has_fields && lower.contains("json") && overrides_method(body) => Err(OVERRIDDEN),
             // Some servers read JSON whatever the body is said to be.
-            _ if !self.route.json.is_empty() && may_be_json(body) => Err(UNREADABLE),
+            _ if has_fields && may_be_json(body) => Err(UNREADABLE),
             "application/x-www-form-urlencoded" => self.read_form(body),
             "multipart/form-data" => {
                 match lower.split(';').skip(1).filter(|p| p.contains("boundary")).count() {
@@ -324,6 +326,17 @@ fn has(fields: &[Field], name: &str) -> bool {
 
 fn first_step(field: &str) -> &str {
     field.split_once('.').map_or(field, |(first, _)| first)
+}
+
+fn overrides_method(body: &[u8]) -> bool {
+    let mut is_found = false;
+    let look = |name: &str, _| {
+        is_found |= name == "_method";
+        true
+    };
+    // What is not JSON has no members.
+    let _ = Json::parse(body).map(|json| json.members(look));
+    is_found
 }
 
 /// Also true after a byte-order mark or a comment, or in UTF-16.

@@ -71,7 +71,9 @@ async fn passing_what_is_beneath_a_path_does_not_pass_the_path() {
 async fn each_flow_keeps_its_own_position_and_all_that_have_a_path_must_agree() {
     let (inner, outer) = (two_steps("/admin"), two_steps("/shop"));
     let mut client = Client::of(guard(&[("login", LOGIN), ("a", &inner), ("b", &outer)]).unwrap());
-    client.run(&["not-yet POST /admin/ask", "+ POST /shop/ask", "+ POST /login"]).await;
+    client.run(&["- GET /admin", "- GET /admin.json"]).await;
+    let hidden = format!("unclear POST /shop/ask | {}{{\"_method\": \"PUT\"}}", crate::JSON);
+    client.run(&[&hidden, "not-yet POST /admin/ask", "+ POST /shop/ask", "+ POST /login"]).await;
     client.run(&["not-yet POST /admin/do", "+ POST /admin/ask", "+ PUT /admin/x", "+ GET /"]).await;
     client.run(&["not-in-flow POST /admin/DO", "+ POST /shop/do", "+ POST /admin/do"]).await;
     client.run(&["already-done POST /admin/do", "+ POST /admin/ask", "+ POST /admin/do"]).await;

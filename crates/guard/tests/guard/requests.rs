@@ -87,6 +87,7 @@ async fn an_event_cannot_be_disguised() {
         &form("do_it=pay").replace("/cart", "/cart?do_it=add"),
         &form("do_it=pay").replace("POST", "GET"),
         &form("do_it=add&_method=DELETE"),
+        &form(r#"{"do_it": "pay", "x": "&do_it=add&"}"#),
         &form("do_it=add").replace("UTF-8", "utf-16"),
         &form("do_it=add").replace(" | ", " | content-encoding: gzip | "),
         "POST /cart?do_it=add | content-type: application/json\n\n{\"do_it\": \"pay\"}",
