@@ -81,7 +81,10 @@ impl Hashes {
     }
 
     pub fn of_application(&self, shown: &str) -> Key {
-        key(&self.application, shown.as_bytes())
+        // Servers trim, unquote and decode, and all spellings of one key must share a session.
+        let decoded = percent_encoding::percent_decode_str(shown.trim().trim_matches('"'));
+        let plain = decoded.map(|byte| if byte == b' ' { b'+' } else { byte });
+        key(&self.application, &Vec::from_iter(plain))
     }
 }
 
@@ -105,7 +108,9 @@ fn cookie<'r>(headers: &'r HeaderMap, name: &str) -> Result<Option<&'r str>, Ref
     };
     let lines = headers.get_all(header::COOKIE).iter();
     let pairs = lines.flat_map(|line| line.as_bytes().split(|byte| b";, \t\"".contains(byte)));
-    if pairs.filter(is_like).count() != usize::from(value.is_some()) {
+    if pairs.filter(is_like).count() != usize::from(value.is_some())
+        || value.is_some_and(|value| value.contains('\\'))
+    {
         return Err(RefusedRequest::unclear("its session cookie is repeated, or oddly written"));
     }
     Ok(value.filter(|value| !value.is_empty()))

@@ -52,6 +52,17 @@ async fn a_second_cookie_cannot_ride_on_the_first_ones_position() {
 }
 
 #[tokio::test]
+async fn all_spellings_of_a_cookie_share_one_position() {
+    let mut client = member().await;
+    client.cookie.clear();
+    client.run(&["+ GET /pay.php | cookie: SID=%6fne"]).await;
+    client
+        .run(&[r#"+ POST /pay.php | cookie: SID="one""#, "+ POST /pay.php | cookie: SID=one"])
+        .await;
+    client.run(&[r#"unclear POST /pay.php | cookie: SID="\157ne""#]).await;
+}
+
+#[tokio::test]
 async fn a_repeat_of_a_login_gets_the_cookie_that_was_lost() {
     let mut client = Client::with(SHOP, keyed_by("cookie:SID"));
     client.cookie = "SID=before".to_owned();
