@@ -107,8 +107,9 @@ fn by_fresh_javac(place: &Place, version: u16, jobs: &[Job]) -> Vec<Outcome> {
         }
     }
     place.write("jobs", lines).write("FreshJavac.java", include_str!("guests/FreshJavac.java"));
+    let opens = "--add-opens=jdk.compiler/com.sun.tools.javac.util=ALL-UNNAMED";
     let options =
-        ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xss8m", "FreshJavac.java", "jobs"];
+        ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xss8m", opens, "FreshJavac.java", "jobs"];
     place.tool(jdk(version).join("bin/java"), &options);
     let outcome = |number| {
         let compiled = place.read(&format!("out/{number}/code")) == "0";
@@ -177,6 +178,19 @@ fn jobs_that_declare_each_others_names_compile_as_in_a_fresh_javac() {
     for version in VERSIONS {
         compare_generated(version, 40);
     }
+}
+
+#[test]
+fn an_earlier_job_does_not_change_what_javac_says_of_a_hidden_class() {
+    let class = "jdk.internal.module.ServicesCatalog";
+    let job = |number| {
+        let name = if number % 2 == 0 { class.into() } else { format!("{class}.ServiceProvider") };
+        let text = format!(
+            "import {class}; import {name}; class A {{ ServicesCatalog c; Module m = String.class.getModule(); }}"
+        );
+        Job { options: "", sources: vec![Source::new(format!("in/{number}/A.java"), text)] }
+    };
+    assert_eq!(compare(17, &Vec::from_iter((0..6).map(job)), &mut Random(1)), 0);
 }
 
 #[test]

@@ -3,8 +3,11 @@ package skep.compiler;
 import com.sun.tools.javac.code.Type;
 import com.sun.tools.javac.code.Types;
 import com.sun.tools.javac.util.Context;
+import com.sun.tools.javac.util.List;
 import com.sun.tools.javac.util.Name;
 import com.sun.tools.javac.util.Names;
+import com.sun.tools.javac.util.SharedNameTable;
+import java.lang.reflect.Field;
 import java.util.function.Consumer;
 
 /**
@@ -31,6 +34,14 @@ final class OrderWatch extends Types {
     }
 
     static void register(Context context, Consumer<OrderWatch> made) {
+        // A new context would take the table of a closed one, with all its names.
+        try {
+            Field closedTables = SharedNameTable.class.getDeclaredField("freelist");
+            closedTables.setAccessible(true);
+            closedTables.set(null, List.nil());
+        } catch (ReflectiveOperationException changed) {
+            throw new LinkageError("this javac keeps its names in an unknown way", changed);
+        }
         context.put(typesKey, (Context.Factory<Types>) c -> {
             OrderWatch watch = new OrderWatch(c);
             made.accept(watch);

@@ -23,6 +23,10 @@ import skep.compiler.Reply.Verdict;
 
 /** One javac context, which compiles from memory to memory. */
 final class Session implements Closeable {
+    /** Whether javac says that a package is hidden, or that it is missing, depends on what it has read before. */
+    private static final Set<String> HIDDEN_PACKAGE =
+            Set.of("compiler.err.package.not.visible", "compiler.err.not.def.access.package.cant.access");
+
     private final Context context = new Context();
     private final StringWriter messages = new StringWriter();
     private final List<String> options;
@@ -31,6 +35,7 @@ final class Session implements Closeable {
     private OpenCompiler compiler;
     private OrderWatch order;
     private boolean couldNotLoadClass;
+    private boolean namedHiddenPackage;
 
     /** How much source it has compiled. Its owner counts. */
     long bytesSeen;
@@ -78,13 +83,14 @@ final class Session implements Closeable {
 
     /** Whether a context with no past would have given the last job the same reply. */
     boolean isAsFresh() {
-        return isSound() && (order == null || !order.hasMattered);
+        return isSound() && !namedHiddenPackage && (order == null || !order.hasMattered);
     }
 
     /** Removes the last job. Returns false if the session cannot serve another. */
     boolean clean() {
         messages.getBuffer().setLength(0);
         files.classes.clear();
+        namedHiddenPackage = false;
         if (order != null) order.hasMattered = false;
         return isSound() && Cleaner.clean(context, compiler);
     }
@@ -163,6 +169,7 @@ final class Session implements Closeable {
         @Override
         protected void writeDiagnostic(JCDiagnostic diagnostic) {
             couldNotLoadClass |= diagnostic.getCode().equals("compiler.err.cant.access");
+            namedHiddenPackage |= HIDDEN_PACKAGE.contains(diagnostic.getCode());
             super.writeDiagnostic(diagnostic);
         }
     }

@@ -8,6 +8,7 @@ import java.util.List;
 public class FreshJavac {
     public static void main(String[] args) throws Exception {
         for (String line : Files.readAllLines(Path.of(args[0]))) {
+            forgetNames();
             List<String> words = new ArrayList<>(List.of(line.split(" +")));
             Path results = Files.createDirectories(Path.of(words.remove(0)));
             words.addAll(0, List.of("-XDstringConcat=inline", "-proc:none", "-encoding", "UTF-8", "-cp", "/skep/none", "-Xlint:-path"));
@@ -17,5 +18,12 @@ public class FreshJavac {
                 Files.writeString(results.resolve("code"), "" + code);
             }
         }
+    }
+
+    /** In one JVM, javac hands its table of names on to its next run, which a new process would not have. */
+    static void forgetNames() throws Exception {
+        var tables = Class.forName("com.sun.tools.javac.util.SharedNameTable").getDeclaredField("freelist");
+        tables.setAccessible(true);
+        tables.set(null, tables.getType().getMethod("nil").invoke(null));
     }
 }
