@@ -1,36 +1,34 @@
 //! Writes jars.
 
-use std::io::{self, Write};
+use std::io::{self, Cursor, Write};
 
-use rawzip::ZipArchiveWriter;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, DateTime, ZipWriter};
 
 /// A jar in memory. It has no dates, and is not compressed: it is read far more often than sent.
-pub struct JarWriter(ZipArchiveWriter<Vec<u8>>);
+/// Each entry's size comes before its bytes, as `JarInputStream` requires of such entries.
+pub struct JarWriter(ZipWriter<Cursor<Vec<u8>>>);
 
 impl Default for JarWriter {
     fn default() -> Self {
-        JarWriter(ZipArchiveWriter::new(Vec::new()))
+        JarWriter(ZipWriter::new(Cursor::default()))
     }
 }
 
 impl JarWriter {
     /// Adds a file, or a folder if the name ends in a slash.
     pub fn add(&mut self, name: &str, content: &[u8]) -> io::Result<()> {
-        self.write(name, content).map_err(io::Error::other)
+        let options = SimpleFileOptions::default()
+            .compression_method(CompressionMethod::Stored)
+            .last_modified_time(DateTime::default());
+        if name.ends_with('/') {
+            return Ok(self.0.add_directory(name, options)?);
+        }
+        self.0.start_file(name, options)?;
+        self.0.write_all(content)
     }
 
     pub fn finish(self) -> io::Result<Vec<u8>> {
-        self.0.finish().map_err(io::Error::other)
-    }
-
-    fn write(&mut self, name: &str, content: &[u8]) -> Result<(), rawzip::Error> {
-        if name.ends_with('/') {
-            return self.0.new_dir(name).create();
-        }
-        let (mut file, config) = self.0.new_file(name).start()?;
-        let mut writer = config.wrap(&mut file);
-        writer.write_all(content)?;
-        let (_, descriptor) = writer.finish()?;
-        file.finish(descriptor).map(drop)
+        Ok(self.0.finish()?.into_inner())
     }
 }

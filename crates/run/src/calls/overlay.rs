@@ -50,7 +50,9 @@ fn repack(
     }
     let mut is_changed = false;
     let mut archive = JarWriter::default();
-    for entry in jar.entries() {
+    // Of several entries with one name, the JDK finds the last.
+    let last: HashMap<_, _> = jar.entries().enumerate().map(|(at, it)| (it.name(), at)).collect();
+    for (_, entry) in jar.entries().enumerate().filter(|(at, entry)| last[entry.name()] == *at) {
         let name = str::from_utf8(entry.name())?;
         *room = room.checked_sub(entry.size()).ok_or("it is too large once unpacked")?;
         if name.ends_with('/') {
