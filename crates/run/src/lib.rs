@@ -11,6 +11,7 @@ pub mod collect;
 mod compile;
 pub mod doctor;
 mod error;
+mod first_bytes;
 mod folders;
 mod gated;
 mod java;

@@ -17,6 +17,7 @@ use skep_keeper::{Budget, Cell, Limit, Streams};
 
 use crate::admit::admit;
 use crate::code::{self, Loaded, Loader};
+use crate::first_bytes::FirstBytes;
 use crate::java::Java;
 use crate::report::milliseconds;
 use crate::tenant::Tenant;
@@ -322,10 +323,16 @@ impl<'r> Run<'r, '_> {
         };
         // In a warm cell the JVM has started, and only the guest could say otherwise.
         let is_cold = !cell.is_warm;
-        self.supervise(cell, &launch, |report, notes| {
+        self.supervise(cell, &launch, |report, notes, errors| {
             let mut notes = Notes::of(notes);
             notes.failed_to_boot &= is_cold;
-            judge_java(report, notes, job)
+            let failed_to_boot = notes.failed_to_boot;
+            judge_java(report, notes, job);
+            // No guest has run, so these are the JVM's own words. A grader shows them nowhere else.
+            if let Some(message) = report.message.as_mut().filter(|_| failed_to_boot) {
+                let said = String::from_utf8_lossy(errors);
+                message.extend(said.lines().take(2).map(|line| format!("\n{line}")));
+            }
         })
     }
 
@@ -353,7 +360,7 @@ impl<'r> Run<'r, '_> {
             merge_streams: self.io.merge,
             input: self.input_file(&cell)?,
         };
-        self.supervise(cell, &command, |report, notes| {
+        self.supervise(cell, &command, |report, notes, _| {
             if let Some(note) = notes.iter().find(|note| note.kind == Note::NOT_STARTED) {
                 let cause = io::Error::from_raw_os_error(note.value.into());
                 report.fail(Status::Rejected, format!("cannot start {name:?}: {cause}"));
@@ -446,12 +453,12 @@ impl<'r> Run<'r, '_> {
         self.skep.claim(tenant, plan, &self.control, self.job.options.cold, thorough)
     }
 
-    /// `judge` amends the report by what the tenant noted.
+    /// `judge` amends the report by what the tenant noted, and the start of standard error.
     fn supervise(
         &mut self,
         mut cell: Cell,
         message: &impl Serialize,
-        judge: impl FnOnce(&mut Report, &[Note]),
+        judge: impl FnOnce(&mut Report, &[Note], &[u8]),
     ) -> Result<Finished, Error> {
         let (job, mut limits) = (self.job, self.job.options.policy.limits);
         limits.output = limits.output.or(self.io.default_limit);
@@ -462,10 +469,11 @@ impl<'r> Run<'r, '_> {
         });
         let destination = destination.transpose()?;
         let given = self.skep.fill(&cell, job, self.notes)?;
+        let mut errors = FirstBytes::of(self.io.errors);
         let streams = Streams {
             input: self.io.input,
             output: self.io.output,
-            errors: self.io.errors,
+            errors: &mut errors,
             limit: limits.output,
         };
         gated::post(
@@ -487,7 +495,7 @@ impl<'r> Run<'r, '_> {
         report.warm = report.cold_reason.is_none();
         report.compile_ms = took.map(milliseconds);
         report.enforced = std::mem::take(&mut cell.enforced);
-        judge(&mut report, &outcome.notes);
+        judge(&mut report, &outcome.notes, &errors.kept);
         let findings = gated::conclude(self.gate, &mut report, self.notes);
         match destination.map(|to| work::copy_out(&cell, &given, &to, limits.disk(), self.notes)) {
             Some(Err(error)) => report.fail(Status::Error, format!("cannot copy out {error}")),

@@ -293,3 +293,14 @@ fn large_streams_arrive_whole_and_in_order() {
         );
     }
 }
+
+#[test]
+fn the_report_says_why_a_jvm_did_not_start() {
+    let place = Place::new();
+    let ran = place.class("").run(COLD, &["--jvm-option=-XX:+NoSuchFlag"], &["Main.class"]);
+    let message = ran.is("error", 125).report["message"].as_str().unwrap();
+    assert!(
+        message.starts_with("the JVM did not start\n") && message.contains("NoSuchFlag"),
+        "{message}"
+    );
+}
