@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, ResolveFlags, Stat, Uid};
 use rustix::io::Errno;
 
-use crate::home::Home;
+use crate::cell_folder::CellFolder;
 
 /// Deeper than any real tree, and few enough descriptors to hold at once.
 pub const MAX_DEPTH: usize = 128;
@@ -24,7 +24,7 @@ pub struct Folder {
     /// The user and group id that what is made here is given to.
     owner: Option<u32>,
     /// What it is in, which stays for as long as it does.
-    _home: Option<Home>,
+    _home: Option<CellFolder>,
 }
 
 /// One thing that [`Folder::walk`] found.
@@ -60,7 +60,7 @@ impl Folder {
         Self { fd, owner, _home: None }
     }
 
-    pub fn within(self, home: Option<Home>) -> Self {
+    pub fn within(self, home: Option<CellFolder>) -> Self {
         Self { _home: home, ..self }
     }
 

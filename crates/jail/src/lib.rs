@@ -11,12 +11,12 @@
 
 #![allow(unsafe_code)]
 
+pub mod cell_folder;
 pub mod cgroup;
 mod confine;
 mod error;
 pub mod files;
 pub mod group;
-pub mod home;
 pub mod init;
 pub mod landlock;
 pub mod network;

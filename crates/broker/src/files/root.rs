@@ -11,7 +11,7 @@ use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use skep_jail::files::path_of;
 use skep_jail::view::{Node, View, lends_owner};
-use skep_jail::{Error, Step, home, sys};
+use skep_jail::{Error, Step, cell_folder, sys};
 
 use crate::copies::sealed;
 
@@ -101,7 +101,7 @@ impl VirtualRoot {
         };
         let is_on_the_way = || self.view.beneath(path).next().is_some();
         match covering {
-            Some((at, Node::Link(_))) if at == path => placeholder(home::ANY_LINK),
+            Some((at, Node::Link(_))) if at == path => placeholder(cell_folder::ANY_LINK),
             Some((_, Node::Link(_))) => Err(Errno::LOOP),
             Some((at, Node::File(_))) if at != path || flags.contains(OFlags::DIRECTORY) => {
                 Err(Errno::NOTDIR)
@@ -110,12 +110,12 @@ impl VirtualRoot {
             Some((at, Node::Blank { is_directory: false })) if at == path => empty_file(flags),
             Some((at, Node::Listing(names))) if at != path && !is_on_the_way() => {
                 match names.iter().find(|(name, _)| at.join(name) == path) {
-                    Some((_, true)) => placeholder(home::EMPTY_FOLDER),
+                    Some((_, true)) => placeholder(cell_folder::EMPTY_FOLDER),
                     Some((_, false)) => empty_file(flags),
                     None => Err(Errno::NOENT),
                 }
             }
-            Some((at, Node::Listing(_))) if at != path => placeholder(home::EMPTY_FOLDER),
+            Some((at, Node::Listing(_))) if at != path => placeholder(cell_folder::EMPTY_FOLDER),
             Some((at, _)) if self.real.contains_key(at) => {
                 let (held, ids) = &self.real[at];
                 ids.iter().for_each(|&(user, group)| sys::use_files_as(user, group));
@@ -124,7 +124,7 @@ impl VirtualRoot {
                     inside => beneath(held, inside, flags, mode),
                 }
             }
-            _ if is_on_the_way() => placeholder(home::EMPTY_FOLDER),
+            _ if is_on_the_way() => placeholder(cell_folder::EMPTY_FOLDER),
             _ => Err(Errno::NOENT),
         }
     }

@@ -30,7 +30,7 @@ pub struct Batch {
 }
 
 /// Whether the templates for each kind of job have been waited for.
-pub struct Warmth {
+pub struct TemplateWaits {
     runs: Once,
     cases: Once,
     junit: Once,
@@ -62,11 +62,11 @@ pub struct Run {
 }
 
 /// What came of the job on a line, which is `None` if it is too long.
-pub fn run(batch: &Batch, warmth: &Warmth, line: u64, text: Option<&[u8]>) -> Outcome {
+pub fn run(batch: &Batch, waits: &TemplateWaits, line: u64, text: Option<&[u8]>) -> Outcome {
     let too_long = || Error::Usage(format!("a line is limited to {} MiB", MAX_LINE_BYTES >> 20));
     let request =
         text.ok_or_else(too_long).and_then(|text| read(text, &batch.skep, &batch.options));
-    let outcome = request.and_then(|(request, options)| perform(batch, warmth, &request, options));
+    let outcome = request.and_then(|(request, options)| perform(batch, waits, &request, options));
     let invalid = |error: Error| Outcome::Invalid {
         status: Status::Error,
         // A program's own faults are in its result, so this is about the rest of the job.
@@ -76,7 +76,7 @@ pub fn run(batch: &Batch, warmth: &Warmth, line: u64, text: Option<&[u8]>) -> Ou
     outcome.unwrap_or_else(invalid)
 }
 
-impl Default for Warmth {
+impl Default for TemplateWaits {
     fn default() -> Self {
         Self { runs: Once::new(), cases: Once::new(), junit: Once::new() }
     }
@@ -136,7 +136,7 @@ fn with_assertions(mut options: Options) -> Options {
 
 fn perform(
     batch: &Batch,
-    warmth: &Warmth,
+    waits: &TemplateWaits,
     request: &Request,
     options: Options,
 ) -> Result<Outcome, Error> {
@@ -156,12 +156,12 @@ fn perform(
         };
         let (grader, submission) = request::prepare(runner, request, batch.comparison, settings)?;
         match request.kind {
-            Kind::Cases(_) => warm(&warmth.cases, &|| batch.options.clone()),
-            _ => warmth.junit.call_once(|| grader.warm()),
+            Kind::Cases(_) => warm(&waits.cases, &|| batch.options.clone()),
+            _ => waits.junit.call_once(|| grader.warm()),
         }
         return Ok(Outcome::Graded(grader.grade(submission, &Cancel::default()).into()));
     }
-    warm(&warmth.runs, &|| with_assertions(batch.options.clone()));
+    warm(&waits.runs, &|| with_assertions(batch.options.clone()));
     let Ran { report, streams, files, timeline, .. } = retry(
         || request.run(runner, with_assertions(options.clone()), None, &|_, _| {}),
         |ran| ran.report.blame() == Blame::Skep,

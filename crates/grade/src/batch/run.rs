@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use skep_run::Error;
 
 use super::fingerprint::Fingerprint;
-use super::job::{self, Batch, Outcome, Warmth};
+use super::job::{self, Batch, Outcome, TemplateWaits};
 use super::lines::{Jobs, Line};
 use crate::parallel;
 
@@ -52,9 +52,9 @@ impl Batch {
         mut to: impl Write + Send,
         mut progress: impl FnMut(Progress) + Send,
     ) -> Result<(), Error> {
-        let (warmth, options) = (Warmth::default(), &Fingerprint::of(self)?);
+        let (waits, options) = (TemplateWaits::default(), &Fingerprint::of(self)?);
         let work = |Line { number, checksum, text, end }| {
-            let outcome = job::run(self, &warmth, number, text.as_deref());
+            let outcome = job::run(self, &waits, number, text.as_deref());
             let progress = Progress { offset: end, is_error: outcome.is_error() };
             let id = text.as_deref().and_then(id);
             let written =

@@ -48,7 +48,7 @@ pub struct Ran {
 pub type Probes = BTreeMap<String, (String, Vec<u8>)>;
 
 /// How the conversation with a cell ended.
-enum Parting {
+enum CellEnding {
     Done,
     Over(Limit),
     By(Outcome),
@@ -82,27 +82,27 @@ pub fn run(grading: &Grading, setup: Setup, circumstances: Circumstances, tree: 
             let skep = &grading.course.skep;
             let (session, channel) =
                 skep.start(job, Role::Test, frame::MAX_BYTES, io::sink(), io::sink())?;
-            let parting = talk.listen(channel, &setup, control);
-            if matches!(parting, Parting::By(_)) {
+            let cell_ending = talk.listen(channel, &setup, control);
+            if matches!(cell_ending, CellEnding::By(_)) {
                 control.kill();
             }
             let finished = session.wait();
             inspector.iter().zip(&finished.work).for_each(|(inspect, work)| inspect(work));
-            Ok((parting, finished.report))
+            Ok((cell_ending, finished.report))
         });
-        let (parting, mut report) =
-            ended.unwrap_or_else(|error: Error| (Parting::Closed, error.into()));
+        let (cell_ending, mut report) =
+            ended.unwrap_or_else(|error: Error| (CellEnding::Closed, error.into()));
         let (mut limits, wall_ms) = (each, milliseconds(talk.since.elapsed()));
         limits.time = talk.budget.time;
-        let limit = match (&parting, report.status) {
-            (Parting::Over(limit), _) => Some(*limit),
+        let limit = match (&cell_ending, report.status) {
+            (CellEnding::Over(limit), _) => Some(*limit),
             (_, Status::TimeLimit) if talk.tree.has_begun() => Some(Limit::Time),
             (_, Status::CpuLimit) => Some(Limit::Cpu),
             _ => None,
         };
         limit.into_iter().for_each(|limit| report.exceed(limit, &limits));
         let stub = talk.stub.map(|(outcome, _)| outcome).filter(|_| report.blame() == Blame::Guest);
-        if let Some(outcome) = ending(parting, &report) {
+        if let Some(outcome) = ending(cell_ending, &report) {
             match outcome.verdict() {
                 Verdict::NotRun => tree.abandon(&outcome),
                 _ => tree.interrupt(&stub.unwrap_or(outcome), wall_ms),
@@ -138,12 +138,12 @@ pub fn merge_probes(all: &mut Probes, class: &str, id: &str, reached: &[u8]) {
     known.iter_mut().zip(reached).for_each(|(known, new)| *known = *new.max(known));
 }
 
-fn ending(parting: Parting, report: &Report) -> Option<Outcome> {
-    match parting {
+fn ending(cell_ending: CellEnding, report: &Report) -> Option<Outcome> {
+    match cell_ending {
         _ if report.blame() != Blame::Guest => Some(report.into()),
-        Parting::Done if report.status == Status::Ok => None,
-        Parting::By(outcome) => Some(outcome),
-        Parting::Done | Parting::Over(_) | Parting::Closed => Some(report.into()),
+        CellEnding::Done if report.status == Status::Ok => None,
+        CellEnding::By(outcome) => Some(outcome),
+        CellEnding::Done | CellEnding::Over(_) | CellEnding::Closed => Some(report.into()),
     }
 }
 
@@ -170,11 +170,11 @@ struct Talk<'a, 't> {
 }
 
 impl Talk<'_, '_> {
-    fn listen(&mut self, channel: Channel, setup: &[u8], control: &Control) -> Parting {
+    fn listen(&mut self, channel: Channel, setup: &[u8], control: &Control) -> CellEnding {
         let Channel { mut sender, mut receiver } = channel;
         let excess = || {
             let message = "the test's results are too many, or malformed";
-            Parting::By(Outcome::new(Verdict::Ended(Status::OutputLimit), message))
+            CellEnding::By(Outcome::new(Verdict::Ended(Status::OutputLimit), message))
         };
         // A cell that is gone is noticed at the next frame.
         let _ = sender.send(setup, None);
@@ -182,7 +182,7 @@ impl Talk<'_, '_> {
         loop {
             let frame = match receiver.receive(None) {
                 Ok(frame) => Frame::read(frame),
-                Err(skep_channel::Error::Closed) => return Parting::Closed,
+                Err(skep_channel::Error::Closed) => return CellEnding::Closed,
                 Err(_) => None,
             };
             match frame {
@@ -210,7 +210,7 @@ impl Talk<'_, '_> {
                         self.begin(self.usual, control);
                     }
                     if self.circumstances.stops_at_failure && outcome.verdict().is_failure() {
-                        return Parting::By(Outcome::new(Verdict::NotRun, ""));
+                        return CellEnding::By(Outcome::new(Verdict::NotRun, ""));
                     }
                 }
                 Some(Frame::Printed(bytes)) => self.tree.print(bytes),
@@ -228,13 +228,13 @@ impl Talk<'_, '_> {
                         if is_new { 64 + class.len() + id.len() + reached.len() } else { 0 };
                     merge_probes(self.probes, class, id, reached.as_bytes());
                 }
-                Some(Frame::Done) => return Parting::Done,
-                Some(Frame::Over(limit)) => return Parting::Over(limit),
+                Some(Frame::Done) => return CellEnding::Done,
+                Some(Frame::Over(limit)) => return CellEnding::Over(limit),
                 Some(Frame::Threw { is_guests: true, message }) => {
-                    return Parting::By(Outcome::new(Verdict::Failed, message));
+                    return CellEnding::By(Outcome::new(Verdict::Failed, message));
                 }
                 Some(Frame::Threw { message, .. }) => {
-                    return Parting::By(Outcome::error(
+                    return CellEnding::By(Outcome::error(
                         Blame::Caller,
                         format!("JUnit failed: {message}"),
                     ));

@@ -7,7 +7,7 @@ use super::resolve::HostPaths;
 use super::{
     Area, CODE, Content, Node, OWN_TMP, TMP, View, WORK, is_private_under_root, is_reserved, loader,
 };
-use crate::{Error, Identity, Plan, Rights, Step, home};
+use crate::{Error, Identity, Plan, Rights, Step, cell_folder};
 
 /// What every cell of one tenant needs from the host. A path that is not there is left out.
 #[derive(Default)]
@@ -74,7 +74,7 @@ impl ResolvedBase {
         protected.add_present(plan.protected.iter().map(AsRef::as_ref), Rights::READ);
         if plan.grants_host_tmp() {
             // It must exist in order to be hidden. If it cannot be made, it holds no cell.
-            let _ = home::make_parent();
+            let _ = cell_folder::make_parent();
         }
         hidden.add_present(plan.hidden.iter().map(AsRef::as_ref), Rights::READ);
         for grant in plan.grants.iter().filter(|grant| grant.identity.is_some()) {
@@ -94,7 +94,7 @@ impl ResolvedBase {
         }
         if let Some(path) = granted.paths.keys().find(|path| hidden.above(path).is_some()) {
             return Err(Error::Refused(format!(
-                "cannot grant {path:?}: it holds skep's own state"
+                "cannot grant {path:?}: it holds skep's own state, or files that are kept from this guest"
             )));
         }
 

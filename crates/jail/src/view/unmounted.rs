@@ -8,7 +8,7 @@ use rustix::fs::CWD;
 
 use super::{Area, Node, View, WORK};
 use crate::files::open_path;
-use crate::{Error, Identity, Plan, home};
+use crate::{Error, Identity, Plan, cell_folder};
 
 impl View {
     /// Adds the cell's own folders under their real names too. The kernel reports those, and knows
@@ -61,7 +61,7 @@ impl View {
 fn in_home(node: &Node) -> Option<&'static str> {
     match node {
         Node::Private { area, .. } => Some(area.name()),
-        Node::Code => Some(home::CODE),
+        Node::Code => Some(cell_folder::CODE),
         _ => None,
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use rustix::fs::CWD;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+use skep_jail::cell_folder::CellFolder;
 use skep_jail::cgroup::Cgroup;
 use skep_jail::files::{number_after, read_small};
-use skep_jail::home::Home;
 use skep_jail::sys::{self, Child};
 use skep_jail::view::View;
 use skep_jail::{GateMode, Isolation, Plan};
@@ -19,7 +19,7 @@ pub struct LiveCell {
     pub cgroup: Cgroup,
     /// Its own folder, if it has no namespaces.
     #[expect(dead_code, reason = "it is held in order to be dropped")]
-    pub home: Option<Home>,
+    pub home: Option<CellFolder>,
     pub plan: Plan,
     pub view: View,
     /// Its user and group id, if it has its own.

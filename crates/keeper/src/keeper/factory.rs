@@ -9,9 +9,9 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use skep_channel::Socket;
+use skep_jail::cell_folder::CellFolder;
 use skep_jail::cgroup::Hierarchies;
 use skep_jail::files::numbered;
-use skep_jail::home::Home;
 use skep_jail::protocol::{Account, Fork, Order, Prime, Setup, TemplateSetup};
 use skep_jail::seccomp::trusted::{self, Role};
 use skep_jail::sys::{self, Child};
@@ -49,7 +49,7 @@ pub struct Factory {
     prepared_memory: OnceLock<u64>,
     isolation: Isolation,
     /// Where a template without mounts writes.
-    _scratch: Option<Home>,
+    _scratch: Option<CellFolder>,
 }
 
 impl Factory {
@@ -69,7 +69,7 @@ impl Factory {
             (None, _) => TemplateSetup::Cold,
             (_, Isolation::Namespaces) => TemplateSetup::View(base.view(&Plan::default(), None)?),
             (_, Isolation::Landlock) => TemplateSetup::Folder(
-                scratch.insert(Home::create(None)?).path.join(Area::Work.name()),
+                scratch.insert(CellFolder::create(None)?).path.join(Area::Work.name()),
             ),
         };
         let socket = helpers.template.socket.get_mut().unwrap_or_else(PoisonError::into_inner);
@@ -159,7 +159,8 @@ impl Factory {
         drop(far_end);
         let account = self.helpers.account(&init);
         let id = if let Account::Own(id) = account { Some(id) } else { None };
-        let home = (self.isolation == Isolation::Landlock).then(|| Home::create(id)).transpose()?;
+        let home =
+            (self.isolation == Isolation::Landlock).then(|| CellFolder::create(id)).transpose()?;
         let gate = self.gate(plan, &prime)?;
         let view = self.view(plan, home.as_ref())?;
         let setup = Setup { view, disk: plan.disk, account, gate };
@@ -257,7 +258,7 @@ impl Factory {
     }
 
     /// A view with no grant or home is used again while jobs follow each other closely.
-    fn view(&self, plan: &Plan, home: Option<&Home>) -> Result<View, Error> {
+    fn view(&self, plan: &Plan, home: Option<&CellFolder>) -> Result<View, Error> {
         if home.is_some() || !plan.grants.is_empty() {
             return self.base.view(plan, home.map(|home| &*home.path));
         }

@@ -5,8 +5,8 @@ use std::os::fd::OwnedFd;
 
 use rustix::fs::CWD;
 use skep_channel::Descriptors;
+use skep_jail::cell_folder::{self, CellFolder};
 use skep_jail::files::read_small;
-use skep_jail::home::{self, Home};
 use skep_jail::landlock::Rulesets;
 use skep_jail::view::{Area, Node, View};
 use skep_jail::{Error, GateMode, Step};
@@ -29,7 +29,11 @@ impl Handles {
     }
 
     /// For a cell without namespaces.
-    pub fn without_namespaces(view: &View, home: &Home, gate: GateMode) -> Result<Self, Error> {
+    pub fn without_namespaces(
+        view: &View,
+        home: &CellFolder,
+        gate: GateMode,
+    ) -> Result<Self, Error> {
         let open = |name| home.open(name).step("open a cell's folder");
         let proc = File::open("/proc").step("open /proc")?.into();
         let mut rules = Rulesets::new(gate.brokers)?;
@@ -43,7 +47,7 @@ impl Handles {
         let (ruleset, for_broker) = rules.finish()?;
         let for_gate =
             for_broker.map(|rules| open(".").map(|root| vec![root, rules])).transpose()?;
-        let (code, work) = (open(home::CODE)?, open(Area::Work.name())?);
+        let (code, work) = (open(cell_folder::CODE)?, open(Area::Work.name())?);
         Ok(Self { ruleset, proc, code, work, for_gate: for_gate.unwrap_or_default() })
     }
 }
@@ -58,7 +62,7 @@ pub fn prepare_host() -> Result<(), Error> {
                 .into(),
         ));
     }
-    home::sweep();
+    cell_folder::sweep();
     let own = Some(rustix::process::getpid());
     Ok(rustix::process::set_child_subreaper(own).step("adopt a cell's orphans")?)
 }

@@ -12,8 +12,8 @@ use rustix::time::{ClockId, clock_gettime};
 use serde::Serialize;
 use skep_broker::{Broker, CellHandles, GatePolicy};
 use skep_channel::{Descriptors, Socket};
+use skep_jail::cell_folder::CellFolder;
 use skep_jail::files::Folder;
-use skep_jail::home::Home;
 use skep_jail::view::View;
 use skep_jail::{Error, Exit, Note, Step, sys};
 
@@ -79,7 +79,8 @@ impl Cell {
         cold_reason: Option<ColdReason>,
     ) -> Result<Self, Error> {
         let view = Arc::new(offer.view);
-        let home = view.home.clone().map(Home::join).transpose().step("hold a cell's folder")?;
+        let home =
+            view.home.clone().map(CellFolder::join).transpose().step("hold a cell's folder")?;
         let mut next = || fds.expect().step("receive a cell");
         Ok(Self {
             code: Folder::new(next()?, offer.id),

@@ -5,7 +5,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::process::geteuid;
-use skep_jail::{Error, Step, home};
+use skep_jail::{Error, Step, cell_folder};
 
 pub fn choose() -> PathBuf {
     let named = std::env::var_os("SKEP_RUNTIME_DIR").filter(|folder| !folder.is_empty());
@@ -21,7 +21,7 @@ pub fn choose() -> PathBuf {
 /// Where this user's keepers may listen or keep files, unless `SKEP_RUNTIME_DIR` is set.
 pub fn all_defaults() -> impl Iterator<Item = PathBuf> {
     let of_login = PathBuf::from(format!("/run/user/{}/skep", geteuid().as_raw()));
-    defaults().into_iter().chain([of_login, home::parent()])
+    defaults().into_iter().chain([of_login, cell_folder::parent()])
 }
 
 /// Makes the folder, so that only its owner can reach a socket in it.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use skep_jail::{Error, Plan, Step, home};
+use skep_jail::{Error, Plan, Step, cell_folder};
 
 use super::cell::Cell;
 use super::folder;
@@ -164,7 +164,7 @@ impl Keepers {
                 addresses.iter().map(|address| scope.spawn(|| connection::stop(address))).collect();
             threads.into_iter().filter_map(|thread| thread.join().ok()?.ok()).count()
         });
-        home::sweep();
+        cell_folder::sweep();
         stopped
     }
 

@@ -17,12 +17,12 @@ use rustix::rand::{GetRandomFlags, getrandom};
 use crate::view::Area;
 use crate::{Error, Step};
 
-pub struct Home {
+pub struct CellFolder {
     pub path: PathBuf,
     lock: File,
 }
 
-/// The names in a home, besides those of the [`Area`]s.
+/// The names in a cell folder, besides those of the [`Area`]s.
 pub const CODE: &str = "code";
 /// The broker shows these in place of the view's folders and links that exist on no file system.
 pub const EMPTY_FOLDER: &str = "empty";
@@ -30,7 +30,7 @@ pub const ANY_LINK: &str = "link";
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
-/// Where this user's homes are. It does not depend on the environment, so every job can hide it.
+/// Where this user's cell folders are. It does not depend on the environment, so every job can hide it.
 pub fn parent() -> PathBuf {
     let tmp = Path::new("/tmp").canonicalize().unwrap_or_else(|_| "/tmp".into());
     tmp.join(format!("skep-cells-{}", geteuid().as_raw()))
@@ -51,7 +51,7 @@ pub fn make_parent() -> Result<PathBuf, Error> {
     Ok(parent)
 }
 
-/// Removes the homes that nobody holds.
+/// Removes the cell folders that nobody holds.
 pub fn sweep() {
     sweep_in(&parent());
 }
@@ -61,10 +61,10 @@ fn sweep_in(parent: &Path) {
     if !parent.symlink_metadata().is_ok_and(|status| is_ours_alone(&status)) {
         return;
     }
-    // A home is made, and then locked, under a shared lock on the parent.
+    // A cell folder is made, and then locked, under a shared lock on the parent.
     let Ok(_alone) = File::open(parent).and_then(|all| all.lock().map(|()| all)) else { return };
     for entry in parent.read_dir().into_iter().flatten().flatten() {
-        drop(Home::join(entry.path()));
+        drop(CellFolder::join(entry.path()));
     }
 }
 
@@ -72,7 +72,7 @@ fn is_ours_alone(status: &Metadata) -> bool {
     status.is_dir() && status.uid() == geteuid().as_raw() && status.mode() & 0o066 == 0
 }
 
-impl Home {
+impl CellFolder {
     /// `owner` is the cell's user id, if it has its own.
     pub fn create(owner: Option<u32>) -> Result<Self, Error> {
         let parent = make_parent()?;
@@ -83,13 +83,13 @@ impl Home {
             getrandom(&mut name, GetRandomFlags::empty())?;
             let path = parent.join(format!("{:016x}", u64::from_ne_bytes(name)));
             DirBuilder::new().mode(0o711).create(&path)?;
-            let home = Self::join(path)?;
+            let own = Self::join(path)?;
             for name in Area::ALL.map(Area::name).into_iter().chain([CODE]) {
-                DirBuilder::new().mode(0o700).create(home.path.join(name))?;
-                chown(home.path.join(name), owner, owner)?;
+                DirBuilder::new().mode(0o700).create(own.path.join(name))?;
+                chown(own.path.join(name), owner, owner)?;
             }
-            DirBuilder::new().mode(0o555).create(home.path.join(EMPTY_FOLDER))?;
-            symlink(".", home.path.join(ANY_LINK)).map(|()| home)
+            DirBuilder::new().mode(0o555).create(own.path.join(EMPTY_FOLDER))?;
+            symlink(".", own.path.join(ANY_LINK)).map(|()| own)
         })();
         made.step_on("make a cell's folder in", parent.display())
     }
@@ -135,7 +135,7 @@ impl Home {
     }
 }
 
-impl Drop for Home {
+impl Drop for CellFolder {
     fn drop(&mut self) {
         if self.lock.unlock().is_ok() && self.lock.try_lock().is_ok() {
             // If this fails, the next keeper tries again.
@@ -167,17 +167,17 @@ mod tests {
     }
 
     #[test]
-    fn the_last_holder_removes_a_home_however_deep_and_locked_its_folders() {
-        let home = Home::create(None).unwrap();
-        let (path, other) = (home.path.clone(), Home::join(home.path.clone()).unwrap());
-        let mut folder = home.open(Area::Work.name()).unwrap();
+    fn the_last_holder_removes_a_cell_folder_however_deep_and_locked_its_folders() {
+        let own = CellFolder::create(None).unwrap();
+        let (path, other) = (own.path.clone(), CellFolder::join(own.path.clone()).unwrap());
+        let mut folder = own.open(Area::Work.name()).unwrap();
         for _ in 0..5000 {
             fs::mkdirat(&folder, "a", Mode::RWXU).unwrap();
             fs::symlinkat("/", &folder, "root").unwrap();
             let inner = fs::openat(&folder, "a", OFlags::CLOEXEC, Mode::empty()).unwrap();
             fs::fchmod(std::mem::replace(&mut folder, inner), Mode::empty()).unwrap();
         }
-        drop(home);
+        drop(own);
         sweep();
         assert!(path.join(CODE).exists());
         drop(other);
