@@ -127,7 +127,7 @@ class Grading(Bench):
     def cases(self) -> Iterator[Row]:
         generator, cases = random.Random(1), []
         Path("cases").mkdir()
-        for number in range(100):
+        for number in range(200):
             numbers = [generator.randrange(10**6) for _ in range(1001)]
             cases.append((" ".join(map(str, numbers)) + "\n", f"{sorted(numbers)[500]}\n"))
             for extension, text in zip(("in", "out"), cases[-1]):
@@ -148,11 +148,11 @@ class Grading(Bench):
                     pool.map(lambda case: output([*java, "-cp", "trained.jar", "Median"], case[0]) == case[1], cases)
                 )
 
-        ours = [clocked(lambda: self.ours("--cases", "cases", "Median.java")[0]["score"] == 100) for _ in range(3)]
+        ours = [clocked(lambda: self.ours("--cases", "cases", "Median.java")[0]["score"] == 200) for _ in range(3)]
         theirs = [clocked(peer) for _ in range(3)]
         require(all(passed for _, passed in ours + theirs), "a case failed")
         mine, other = (statistics.median(took for took, _ in side) for side in (ours, theirs))
-        yield ("one program, 100 cases", f"{mine:.0f} ms", f"{other:.0f} ms", other / mine, 5)
+        yield ("one program, 200 cases", f"{mine:.0f} ms", f"{other:.0f} ms", other / mine, 15)
 
     def paths(self, sizes: list[int], only: str) -> Iterator[str]:
         """A row for each way of grading a class, with its time for each size."""
