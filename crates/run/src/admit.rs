@@ -71,7 +71,7 @@ pub fn admit_parts<'c>(
         true => Cow::Borrowed(code),
         false => Cow::Owned(calls::rewrite(code, &admitter, &admitted, &policy.rules, &mut notes)?),
     };
-    Ok(Admitted { code, notes, own_property: admitted.watched_text().map(String::from) })
+    Ok(Admitted { code, notes, own_property: admitted.watched_property().map(String::from) })
 }
 
 pub fn denials(policy: &Policy) -> Result<Denials, Error> {

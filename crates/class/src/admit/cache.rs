@@ -13,7 +13,7 @@ use super::{Code, Denials, Guest, Rejection};
 use crate::capability::CATALOGUE;
 
 /// Raise this whenever a verdict, or the form in which it is stored, could change.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 /// The hexadecimal digits of the hash that name a file.
 const NAME_DIGITS: usize = 3;
@@ -26,7 +26,7 @@ pub struct Slot<'c> {
     key: String,
 }
 
-/// Of a guest that passed, the position of a watched text that it holds.
+/// Of a guest that passed, the position of a watched property that it may set.
 pub type Verdict = Result<Option<usize>, Rejection>;
 
 #[derive(Serialize, Deserialize)]

@@ -49,12 +49,12 @@ impl<'a> Guest<'a> {
         Guest { is_whole: true, ..self }
     }
 
-    /// Has admission tell whether its code holds one of these texts.
+    /// Has admission tell whether its code may set one of these system properties.
     pub fn watching(self, watched: &'a [&'a str]) -> Self {
         Guest { watched, ..self }
     }
 
-    /// The position of a watched text that it holds. A class that cannot be read cannot run either.
+    /// The position of a watched property that it names. A class that cannot be read cannot run either.
     pub(super) fn find_watched(&self) -> Option<usize> {
         let finders: Vec<_> = self.watched.iter().map(memchr::memmem::Finder::new).collect();
         let find = |bytes: &[u8]| finders.iter().position(|finder| finder.find(bytes).is_some());
@@ -63,7 +63,10 @@ impl<'a> Guest<'a> {
             Code::Jar { bytes, .. } => {
                 let jar = Jar::new(*bytes).ok()?;
                 let mut classes = jar.entries().filter(|entry| entry.is_class());
-                classes.find_map(|entry| find(&entry.read().ok()?))
+                classes.find_map(|entry| {
+                    let bytes = entry.read().ok()?;
+                    find(&bytes).filter(|_| may_set_properties(&bytes))
+                })
             }
         })
     }
@@ -113,6 +116,13 @@ impl<'a> Guest<'a> {
         }
         Ok(set)
     }
+}
+
+/// Jars hold libraries, such as Scala's, that only read a property which they name.
+fn may_set_properties(class: &[u8]) -> bool {
+    ["setPropert", "getProperties"]
+        .iter()
+        .any(|name| memchr::memmem::find(class, name.as_bytes()).is_some())
 }
 
 impl<'a> Code<'a> {

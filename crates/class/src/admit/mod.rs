@@ -64,8 +64,8 @@ impl<'a> Admitted<'a> {
         self.0.code.iter().map(|(code, _)| code)
     }
 
-    /// One of the texts given to [`Guest::watching`] that the code holds.
-    pub fn watched_text(&self) -> Option<&'a str> {
+    /// One of the properties given to [`Guest::watching`] that the code may set.
+    pub fn watched_property(&self) -> Option<&'a str> {
         self.0.watched.get(self.1?).copied()
     }
 
