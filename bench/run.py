@@ -159,7 +159,7 @@ class Bench:
         timed([self.skep, "warm", "--kotlin"])
         library = next(home.rglob("kotlin-stdlib.jar"))
         script = '"$1/bin/kotlinc" -nowarn -d Words Words.kt 2>/dev/null && "$JAVA_HOME/bin/java" -cp "Words:$2" WordsKt'
-        peer = ["/bin/sh", "-c", script, "sh", str(home), str(library)]
+        peer = ["/bin/sh", "-c", script, "sh", str(library.parent.parent), str(library)]
         ours, theirs = medians(itertools.repeat([self.skep, "run", "Words.kt"]), peer, 5)
         yield "compile and run Kotlin, beside `kotlinc` and `java`", f"{ours:.0f} ms", f"{theirs:.0f} ms", theirs / ours, 20
 
