@@ -13,7 +13,7 @@ use super::{Code, Denials, Guest, Rejection};
 use crate::capability::CATALOGUE;
 
 /// Raise this whenever a verdict, or the form in which it is stored, could change.
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 
 /// The hexadecimal digits of the hash that name a file.
 const NAME_DIGITS: usize = 3;

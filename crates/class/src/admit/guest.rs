@@ -62,11 +62,10 @@ impl<'a> Guest<'a> {
             Code::Files(files) => files.iter().find_map(|(_, bytes)| find(bytes)),
             Code::Jar { bytes, .. } => {
                 let jar = Jar::new(*bytes).ok()?;
-                let mut classes = jar.entries().filter(|entry| entry.is_class());
-                classes.find_map(|entry| {
-                    let bytes = entry.read().ok()?;
-                    find(&bytes).filter(|_| may_set_properties(&bytes))
-                })
+                // Scala's library names such properties, and sets none by itself.
+                let mut classes =
+                    jar.entries().filter(|it| it.is_class() && !it.name().starts_with(b"scala/"));
+                classes.find_map(|entry| find(&entry.read().ok()?))
             }
         })
     }
@@ -116,13 +115,6 @@ impl<'a> Guest<'a> {
         }
         Ok(set)
     }
-}
-
-/// Jars hold libraries, such as Scala's, that only read a property which they name.
-fn may_set_properties(class: &[u8]) -> bool {
-    ["setPropert", "getProperties"]
-        .iter()
-        .any(|name| memchr::memmem::find(class, name.as_bytes()).is_some())
 }
 
 impl<'a> Code<'a> {
