@@ -88,6 +88,10 @@ pub fn build(javac: Javac, sources: &Sources) -> Result<Built, Error> {
         if drafts.iter().all(|draft| draft.absence.is_none()) {
             match compile(javac, &drafts, &mut built) {
                 Err(Error::Compile(text)) => messages = text,
+                // A limit of the compiler's, which the course's tests may have been the ones to reach.
+                Err(Error::Advised(error, _)) if matches!(*error, Error::Compile(_)) => {
+                    messages = error.problem();
+                }
                 done => return done.map(|()| built),
             }
         }
