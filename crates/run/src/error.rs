@@ -71,6 +71,15 @@ impl Error {
         }
     }
 
+    /// What the compiler said, if the sources failed to compile or reached one of its limits.
+    pub fn into_compile_messages(self) -> Result<String, Self> {
+        match self {
+            Self::Compile(messages) => Ok(messages),
+            Self::Advised(error, _) if matches!(*error, Self::Compile(_)) => Ok(error.problem()),
+            other => Err(other),
+        }
+    }
+
     /// What went wrong, without the remedy.
     pub fn problem(&self) -> String {
         match self {

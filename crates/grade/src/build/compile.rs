@@ -87,12 +87,9 @@ pub fn build(javac: Javac, sources: &Sources) -> Result<Built, Error> {
         let mut messages = String::new();
         if drafts.iter().all(|draft| draft.absence.is_none()) {
             match compile(javac, &drafts, &mut built) {
-                Err(Error::Compile(text)) => messages = text,
-                // A limit of the compiler's, which the course's tests may have been the ones to reach.
-                Err(Error::Advised(error, _)) if matches!(*error, Error::Compile(_)) => {
-                    messages = error.problem();
-                }
-                done => return done.map(|()| built),
+                Ok(()) => return Ok(built),
+                // The course's tests may be what failed, or what reached a limit.
+                Err(error) => messages = error.into_compile_messages()?,
             }
         }
         if !repair(javac, sources, &mut drafts, &mut built)? {

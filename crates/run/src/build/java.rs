@@ -92,11 +92,7 @@ pub fn output(compiled: Result<Compiled, Failure>, started: Instant) -> Result<O
     let remedy = compiled.as_ref().err().and_then(Error::remedy);
     let (messages, warm, files) = match compiled {
         Ok(compiled) => (compiled.messages, compiled.warm, Some(compiled.classes)),
-        Err(Error::Compile(messages)) => (messages, false, None),
-        Err(Error::Advised(error, _)) if matches!(*error, Error::Compile(_)) => {
-            (error.problem(), false, None)
-        }
-        Err(error) => return Err(error),
+        Err(error) => (error.into_compile_messages()?, false, None),
     };
     Ok(Output {
         compilation: Compilation { messages, took, timed_out, was_cached: false, warm, remedy },
