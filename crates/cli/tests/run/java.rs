@@ -190,8 +190,12 @@ fn a_fork_has_the_jits_usual_thresholds() {
     let place = Place::new();
     place.main(
         r#"var flags = java.lang.management.ManagementFactory.getPlatformMXBean(com.sun.management.HotSpotDiagnosticMXBean.class);
-        for (String name : List.of("Invocation", "MinInvocation", "Compile", "BackEdge"))
-            System.out.println(flags.getVMOption("Tier4" + name + "Threshold").getValue());"#,
+        for (String name : List.of("Invocation", "MinInvocation", "Compile", "BackEdge")) {
+            // A fork keeps the optimising compiler out of reach for its first milliseconds.
+            String flag = "Tier4" + name + "Threshold";
+            for (int i = 0; i < 2000 && flags.getVMOption(flag).getValue().equals("1073741824"); i++) Thread.sleep(10);
+            System.out.println(flags.getVMOption(flag).getValue());
+        }"#,
     );
     same_as_java(&place, &[], &[], b"");
 }
