@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 use skep_jail::template::{self, Template};
-use skep_jail::view::Base;
 use skep_jail::{Plan, program};
 use skep_jvm::{Spec, WarmUp};
 use skep_keeper::{Cell, ColdReason, Control, keeper};
@@ -21,7 +20,7 @@ pub(crate) enum Tenant {
 pub fn serve_if_helper() {
     match std::env::args_os().nth(1).as_ref().and_then(|argument| argument.to_str()) {
         Some(keeper::ARGUMENT) => {
-            keeper::main(|description| Ok(Tenant::decode(description)?.base()))
+            keeper::main(|description| Ok(Tenant::decode(description)?.for_keeper()))
         }
         Some(template::ARGUMENT) => {
             let template = Template::start();
@@ -140,13 +139,15 @@ impl Tenant {
         }
     }
 
-    fn base(&self) -> Base {
-        let Self::Jvm(spec) = self else { return program::base() };
+    fn for_keeper(&self) -> keeper::Description {
+        let Self::Jvm(spec) = self else {
+            return keeper::Description { base: program::base(), execs: true };
+        };
         let (mut base, libs) =
             (spec.jdk.base(!spec.role.is_compiler()), code::with_dependencies(&spec.libs));
         base.protected.extend(libs.iter().cloned());
         base.read.extend(libs.into_iter().chain(skep_jvm::archive::find(spec)));
-        base
+        keeper::Description { base, execs: false }
     }
 
     fn obstacle_to_forking(&self) -> Option<&str> {

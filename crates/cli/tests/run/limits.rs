@@ -144,6 +144,21 @@ fn peak_memory_is_the_same_whatever_a_spare_had_copied() {
 }
 
 #[test]
+fn a_small_programs_peak_memory_is_all_of_its_own() {
+    let place = Place::new();
+    let source = "#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>
+        int main(int count, char **args) {
+            if (count > 1) { memset(malloc(8 << 20), 1, 8 << 20); sleep(1); }
+        }";
+    place.write("hold.c", source).tool("gcc", &["-O0", "hold.c", "-o", "hold"]);
+    for way in TIERS {
+        let peak = |command: &[&str]| peak_megabytes(&place.exec(way, &[], command));
+        let (empty, holding) = (peak(&["./hold"]), peak(&["./hold", "some"]));
+        assert!(empty > 0.0 && (8.0..16.0).contains(&holding), "{empty} {holding} {way:?}");
+    }
+}
+
+#[test]
 fn peak_memory_leaves_out_the_page_cache() {
     // The folder for temporary files may be in memory.
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();

@@ -29,6 +29,8 @@ pub struct LiveCell {
     pub inherited: Resident,
     /// The pages that any job writes, which the guest copied as it was forked.
     pub prepared_memory: u64,
+    /// Whether the guest starts another program, and then has none of that memory.
+    pub execs: bool,
     pub proc: OwnedFd,
     pub code: OwnedFd,
     pub work: OwnedFd,
@@ -46,15 +48,17 @@ pub struct Resident {
     pub files: u64,
     /// The most that it has had of all kinds together.
     pub peak: u64,
+    /// The size of its program's code.
+    pub code: u64,
 }
 
 impl Resident {
     /// A process that has ended has none.
     pub fn of(process: Pid) -> Self {
         let status = read_small(CWD, &format!("/proc/{process}/status")).unwrap_or_default();
-        let [anonymous, files, peak] =
-            ["RssAnon:", "RssFile:", "VmHWM:"].map(|key| bytes(&status, &[key]));
-        Self { anonymous, files, peak }
+        let [anonymous, files, peak, code] =
+            ["RssAnon:", "RssFile:", "VmHWM:", "VmExe:"].map(|key| bytes(&status, &[key]));
+        Self { anonymous, files, peak, code }
     }
 }
 

@@ -29,8 +29,15 @@ const LONGEST_WARM_UP: Duration = Duration::from_secs(600);
 /// Far less than a spare may wait, so a view that is used again is no staler than a spare's.
 const VIEW_LIFE: Duration = Duration::from_millis(100);
 
-/// Tells what the cells of a tenant need, from what the supervisor said of it.
-pub type Describe = fn(&[u8]) -> Result<Base, Error>;
+/// Describes a tenant, from what the supervisor said of it.
+pub type Describe = fn(&[u8]) -> Result<Description, Error>;
+
+pub struct Description {
+    /// What each of its cells needs.
+    pub base: Base,
+    /// Whether its guests start another program, which replaces the template's memory.
+    pub execs: bool,
+}
 
 pub struct Factory {
     pub helpers: Helpers,
@@ -38,6 +45,7 @@ pub struct Factory {
     twins: Vec<Helper>,
     turn: AtomicUsize,
     pub base: ResolvedBase,
+    execs: bool,
     /// The last view without grants, with its plan and when it was worked out.
     last_view: Mutex<Option<(Plan, View, Instant)>>,
     hierarchies: Hierarchies,
@@ -63,7 +71,8 @@ impl Factory {
         }
         let mut helpers = Helpers::start(isolation)?;
         trusted::confine(Role::Keeper).step("filter the keeper's system calls")?;
-        let base = ResolvedBase::new(&describe(&config.tenant)?);
+        let Description { base, execs } = describe(&config.tenant)?;
+        let base = ResolvedBase::new(&base);
         let mut scratch = None;
         let setup = match (&config.warm, isolation) {
             (None, _) => TemplateSetup::Cold,
@@ -80,6 +89,7 @@ impl Factory {
             twins: Vec::new(),
             turn: AtomicUsize::new(0),
             base,
+            execs,
             last_view: Mutex::default(),
             hierarchies,
             landlock,
@@ -222,7 +232,7 @@ impl Factory {
         let inherited = Resident { anonymous: Resident::of(guest.pid).anonymous, ..self.inherited };
         // Every fork of a template has copied the same pages by now, so one is measured for all.
         let prepared_memory = match prime {
-            Prime::Prepare([_, ..]) => {
+            Prime::Prepare(primer) if self.execs || !primer.is_empty() => {
                 *self.prepared_memory.get_or_init(|| unshared_memory(guest.pid, id))
             }
             _ => 0,
@@ -246,6 +256,7 @@ impl Factory {
                 enforced,
                 inherited,
                 prepared_memory,
+                execs: self.execs,
                 proc,
                 code,
                 work,

@@ -22,8 +22,8 @@ use skep_channel::Socket;
 use skep_jail::{Error, Step, sys};
 
 use crate::protocol::{KeeperConfig, Reply, Request};
-pub use factory::Describe;
 use factory::Factory;
+pub use factory::{Describe, Description};
 
 /// The first argument of the `skep` binary that makes it a keeper.
 pub const ARGUMENT: &str = "__keeper";

@@ -13,6 +13,8 @@ pub struct MemoryMeter<'c> {
     cell: &'c LiveCell,
     processes: Processes<'c>,
     peak: u64,
+    /// How much of the first process's anonymous memory is the template's.
+    inherited: u64,
     /// What a cold tenant needed in order to start.
     start_up: u64,
     /// The most that a process has had mapped from files, which the kernel's peak includes.
@@ -25,9 +27,16 @@ pub struct MemoryMeter<'c> {
 
 impl<'c> MemoryMeter<'c> {
     pub fn start(cell: &'c LiveCell) -> Self {
-        let processes = Processes::of(cell);
-        let earlier_peak = Resident::of(cell.guest.pid).peak;
-        Self { cell, processes, peak: 0, start_up: 0, mapped_files: None, earlier_peak, cached: 0 }
+        Self {
+            cell,
+            processes: Processes::of(cell),
+            peak: 0,
+            inherited: cell.inherited.anonymous,
+            start_up: 0,
+            mapped_files: None,
+            earlier_peak: Resident::of(cell.guest.pid).peak,
+            cached: 0,
+        }
     }
 
     pub fn is_polled(&self) -> bool {
@@ -40,15 +49,21 @@ impl<'c> MemoryMeter<'c> {
     }
 
     pub fn peak(&self) -> u64 {
-        self.cell.prepared_memory + self.peak - self.start_up
+        match self.cell.execs {
+            true => self.cell.prepared_memory.max(self.peak),
+            false => self.cell.prepared_memory + self.peak - self.start_up,
+        }
     }
 
     pub fn sample(&mut self) {
         let first = Resident::of(self.cell.guest.pid);
         let files = self.files_in_memory();
         if first.peak > 0 {
+            if self.cell.execs && first.code != self.cell.inherited.code {
+                self.inherited = 0;
+            }
             self.mapped_files = self.mapped_files.max(Some(first.files));
-            let now = files + first.anonymous.saturating_sub(self.cell.inherited.anonymous);
+            let now = files + first.anonymous.saturating_sub(self.inherited);
             self.peak = self.peak.max(now).max(self.beyond_template(first.peak));
         }
         let of_all = if self.is_polled() { self.of_processes(files) } else { self.of_cgroup() };
@@ -84,12 +99,13 @@ impl<'c> MemoryMeter<'c> {
             return 0;
         }
         let mapped_files = self.mapped_files.unwrap_or(self.cell.inherited.files);
-        resident.saturating_sub(mapped_files + self.cell.inherited.anonymous)
+        resident.saturating_sub(mapped_files + self.inherited)
     }
 
     /// At most all of the template's pages are copies, so this is never too high.
     fn of_cgroup(&mut self) -> u64 {
-        let beyond_copies = |bytes: u64| bytes.saturating_sub(self.cell.inherited.anonymous);
+        let copies = if self.cell.execs { 0 } else { self.inherited };
+        let beyond_copies = |bytes: u64| bytes.saturating_sub(copies);
         let peak = self.cell.cgroup.peak_memory().unwrap_or(0);
         if beyond_copies(peak) <= self.peak {
             return 0;
@@ -107,7 +123,7 @@ impl<'c> MemoryMeter<'c> {
         };
         let own = |texts: &[String], keys: &[&str]| {
             let total: u64 = texts.iter().map(|text| bytes(text, keys)).sum();
-            files + total.saturating_sub(self.cell.inherited.anonymous)
+            files + total.saturating_sub(self.inherited)
         };
         let statuses = read("status", "RssAnon:");
         let mut used = own(&statuses, &["RssAnon:", "RssShmem:", "VmPTE:", "VmSwap:"]);
