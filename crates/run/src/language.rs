@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use skep_policy::Policy;
 
 pub const JAVA: &str = "java";
 /// Java, whose program is the JUnit tests among its files.
@@ -184,12 +183,6 @@ impl Language {
         let own = self.source.as_deref().and_then(|source| Some(source.rsplit_once('.')?.1));
         own.into_iter().chain(self.extensions.iter().map(String::as_str))
     }
-}
-
-/// For a program other than Java whose output is only compared. It keeps its buffers, since a write
-/// for each line could push a right answer over its time limit.
-pub fn keep_buffers(policy: &mut Policy) {
-    policy.grants.env.push((UNBUFFERED.into(), Some("".into())));
 }
 
 /// The folder of a toolchain that was unpacked on its own, such as `/usr/local/go` or `/opt/kotlinc`.

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod admit;
+pub mod buffers;
 mod build;
 mod cache;
 mod calls;

@@ -134,6 +134,36 @@ const STUCK: [(&str, u32, &str); 3] = [
 ];
 
 #[test]
+fn compared_output_outlasts_a_kill_for_memory() {
+    let place = Place::new();
+    let server = Server::start(&place, &[]);
+    let fill = "for (;;) *(volatile char *) malloc(4000) = 1;";
+    for (language, id, source) in [
+        ("python", 71, "print(2)\nkept = []\nwhile True: kept.append(b'a' * (1 << 20))".into()),
+        (
+            "c",
+            50,
+            format!(
+                "#include <stdio.h>\n#include <stdlib.h>\nint main() {{ puts(\"2\"); {fill} }}"
+            ),
+        ),
+        ("cpp", 54, format!("#include <iostream>\nint main() {{ std::cout << \"2\\n\"; {fill} }}")),
+    ] {
+        let request = json!({"language": language, "source": source, "cases": [{"stdin": "", "expected": "2"}], "limits": {"memory": "64M"}});
+        let test = server.expect(200, "POST /v1/test", request)["tests"]["tests"][0].take();
+        assert_eq!(
+            (text(&test["status"]), text(&test["output"])),
+            ("memory-limit", "2\n"),
+            "{test:#}"
+        );
+
+        let request = json!({"language_id": id, "source_code": source, "expected_output": "2", "memory_limit": 64000});
+        let answer = server.expect(201, "POST /submissions?wait=true", request);
+        assert!(answer["status"]["id"] != 3 && answer["stdout"] == "2\n", "{answer:#}");
+    }
+}
+
+#[test]
 fn cases_take_any_language_and_keep_what_was_printed_before_a_limit() {
     let place = Place::new();
     let server = Server::start(&place, &[]);

@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
+use skep_run::buffers::keep_buffers;
 use skep_run::files::Folder;
-use skep_run::language::keep_buffers;
 use skep_run::{
     Blame, Control, Denial, Error, Finished, Input, Io, Job, Options, Project, Report, Runner,
     Status, Target, has_extension,

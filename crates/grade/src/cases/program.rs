@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use skep_run::language::{JAVA, JUNIT, Language, Languages, PYTHON_2, keep_buffers};
+use skep_run::buffers::keep_buffers;
+use skep_run::language::{JAVA, JUNIT, Language, Languages, PYTHON_2};
 use skep_run::{Error, Job, Options, Project, Target, has_extension};
 use skep_text::units::{self, show_size};
 

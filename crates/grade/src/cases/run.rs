@@ -2,6 +2,7 @@
 
 use std::io::{self, BufReader, Read, Write};
 
+use skep_run::buffers::run_again_unbuffered;
 use skep_run::files::Folder;
 use skep_run::{Blame, Control, Error, Finished, Input, Io, Job, Remedy, Report, Series, Status};
 
@@ -123,8 +124,16 @@ impl CaseRunner<'_> {
         } else {
             let mut buffer = Vec::new();
             let input = question.input.as_input(&mut job, &mut buffer)?;
-            let finished =
-                self.start(&job, result.test.visibility, input, &mut output, &mut errors);
+            let run = |job: &Job| {
+                let (mut output, mut errors) = (Spool::default(), Start::default());
+                let finished =
+                    self.start(job, result.test.visibility, input, &mut output, &mut errors);
+                (finished.report.status, (finished, output, errors))
+            };
+            let (_, first) = run(&job);
+            let finished;
+            (finished, output, errors) =
+                run_again_unbuffered(&job, &first.0.report, run).unwrap_or(first);
             work = finished.work;
             (finished.report, None)
         };

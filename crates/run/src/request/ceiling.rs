@@ -7,7 +7,8 @@ use skep_text::units::{self, show_duration, show_size};
 
 use super::model::{Invalid, Kind, Request, Wanted};
 use crate::Options;
-use crate::language::{Languages, keep_buffers};
+use crate::buffers::keep_buffers;
+use crate::language::Languages;
 
 /// Each stack size needs a template of its own, so there are few. The first is the JVM's default.
 const STACKS: [u64; 4] = [1 << 20, 8 << 20, 64 << 20, 256 << 20];

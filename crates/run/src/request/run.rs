@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use skep_gate::{Gate, Moment};
 
 use super::model::Request;
+use crate::buffers::run_again_unbuffered;
 use crate::project::{Compilation, Files};
 use crate::{
     Control, Error, Input, Io, Job, Options, Project, Report, Runner, Status, Target, collect,
@@ -65,6 +66,14 @@ impl Request {
     ) -> Ran {
         let job = Job { control: control.cloned(), ..self.job(options) };
         let mut ran = self.run_once(runner, &job, tap);
+        let unbuffered = run_again_unbuffered(&job, &ran.report, |job| {
+            let again = self.run_once(runner, job, &|_, _| {});
+            (again.report.status, again)
+        });
+        if let Some(mut again) = unbuffered {
+            again.report.compile_ms = ran.report.compile_ms;
+            ran = Ran { compilation: ran.compilation, ..again };
+        }
         for runs in 2..=self.repeats.saturating_add(1) {
             if ran.report.status != Status::Ok || control.is_some_and(Control::is_killed) {
                 break;
