@@ -5,16 +5,13 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, SLEEPER, Server, java, says, serve_as, text};
+use crate::harness::{Client, SLEEPER, Server, java, says, send, serve_as, text};
 use crate::support::{CONTAINED, Place, USERS};
-use crate::web::{self, eventually};
+use crate::web::eventually;
 
 pub fn run_code(client: &Client, request: Value) -> (u16, Value) {
-    let reply = web::send(
-        &client.address,
-        &format!("POST /{}/run_code", client.token),
-        &request.to_string(),
-    );
+    let reply =
+        send(&client.address, &format!("POST /{}/run_code", client.token), &request.to_string());
     (reply.status, serde_json::from_str(&reply.body).unwrap())
 }
 

@@ -161,7 +161,7 @@ impl Client {
 
     /// `head` is `METHOD TARGET`, then any header lines.
     pub fn raw(&self, head: &str, body: &str) -> web::Reply {
-        web::send(&self.address, &format!("{head}\r\nAuthorization: Bearer {}", self.token), body)
+        send(&self.address, &format!("{head}\r\nAuthorization: Bearer {}", self.token), body)
     }
 
     pub fn ask(&self, head: &str, body: Value) -> (u16, Value) {
@@ -264,6 +264,16 @@ impl Drop for Events {
     fn drop(&mut self) {
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
+}
+
+/// As [`web::send`]. If the machine stalls while a job runs to its time limit, the job has no
+/// verdict, and its client is told to send it again. This does so.
+pub fn send(address: &str, head: &str, body: &str) -> web::Reply {
+    eventually(|| {
+        let reply = web::send(address, head, body);
+        let was_paused = head.starts_with("POST") && reply.body.contains("skep was paused");
+        (!was_paused).then_some(reply)
+    })
 }
 
 /// The source of a class `Main` whose main method has this body.
