@@ -317,8 +317,10 @@ pub fn certify(place: &Place) {
 
 /// Whether any file beneath a folder holds this text.
 pub fn is_on_disk(place: &Place, folder: &str, text: &str) -> bool {
-    let code =
-        Command::new("grep").args(["-rqF", text, &place.at(folder)]).status().unwrap().code();
-    assert!(matches!(code, Some(0 | 1)));
-    code == Some(0)
+    // grep gives 2 if a file is removed between its listing and its reading.
+    let code = eventually(|| {
+        let status = Command::new("grep").args(["-rqF", text, &place.at(folder)]).status();
+        status.unwrap().code().filter(|&code| code < 2)
+    });
+    code == 0
 }
