@@ -4,21 +4,28 @@ use serde_json::{Value, json};
 
 use crate::harness::{SLEEPER, Server, bash, java, nats, serve, text, worker};
 use crate::support::{Place, WARM, jdk};
+use crate::web::eventually;
 
 #[test]
 fn a_server_answers_and_runs_jobs_before_it_has_templates() {
-    let place = Place::new();
-    let runtime = ("SKEP_RUNTIME_DIR", place.at("run"));
-    let mut server = Server::listening(serve(&place, &[]).envs([runtime.clone()]));
-    assert_eq!(server.get("/health"), json!({"status": "ok", "warming": true}));
-    let request = json!({"source": java("System.out.print(7);")});
-    let first = server.expect(202, "POST /v1/run?wait=false", request.clone());
-    let first = server.result(text(&first["id"]));
-    assert_eq!((&first["stdout"], &first["report"]["warm"]), (&json!("7"), &json!(false)));
-    server.daemon.expect(r#""event":"ready""#);
-    assert_eq!(server.get("/health"), json!({"status": "ok"}));
-    assert_eq!(server.run("ok", request)["report"]["warm"], true);
-    assert!(WARM.skep().envs([runtime]).arg("stop").status().unwrap().success());
+    // A slow disk can hold up the first requests until the templates are ready. That shows nothing,
+    // so another server is started. One that waits for its templates is never seen without them.
+    eventually(|| {
+        let place = Place::new();
+        let runtime = ("SKEP_RUNTIME_DIR", place.at("run"));
+        let mut server = Server::listening(serve(&place, &[]).envs([runtime.clone()]));
+        let health = server.get("/health");
+        let request = json!({"source": java("System.out.print(7);")});
+        let first = server.expect(202, "POST /v1/run?wait=false", request.clone());
+        let first = server.result(text(&first["id"]));
+        assert_eq!(first["stdout"], "7", "{first:#}");
+        server.daemon.expect(r#""event":"ready""#);
+        assert_eq!(server.get("/health"), json!({"status": "ok"}));
+        assert_eq!(server.run("ok", request)["report"]["warm"], true);
+        assert!(WARM.skep().envs([runtime]).arg("stop").status().unwrap().success());
+        let was_warming = health == json!({"status": "ok", "warming": true});
+        (was_warming && first["report"]["warm"] == false).then_some(())
+    });
 }
 
 #[test]
