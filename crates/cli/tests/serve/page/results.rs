@@ -77,6 +77,9 @@ fn each_test_and_case_has_its_verdict(browser: &Browser) {
     page.run("Failed: 1 of 2 passed");
     page.expect("#tests li:last-child", "Case 2");
     page.screenshot("cases");
+    // A row that is drawn again between a press and its release misses the click.
+    page.expect("#range", "1–2 of 2");
+    page.expect("#recent button", "Failed");
     page.click("#clear");
     page.click("#recent button");
     page.expect_field("case-2-expected", "7");

@@ -29,9 +29,14 @@ fn a_double_click_makes_one_job(browser: &Browser) {
     assert_eq!(page.jobs().len(), 1);
 
     page.fill("#source", "true");
+    page.evaluate("void (window.clicks = [])");
+    page.evaluate("document.addEventListener('click', event => clicks.push(event.detail), true)");
     page.double_click("#run");
     page.expect("#status", "OK");
-    assert_eq!(page.jobs().len(), 2);
+    // On a busy machine the second click can be so late that the browser takes each as a single one.
+    let singles = page.evaluate("clicks.filter(count => count < 2).length").as_u64().unwrap();
+    let made = page.jobs().len() as u64 - 1;
+    assert!((1..=singles).contains(&made), "{made} jobs for {singles} single clicks");
 
     // Cancel is pressed before the server has answered.
     page.fill("#source", SLEEPER);
@@ -54,6 +59,9 @@ fn a_refusal_or_a_deleted_job_leaves_no_earlier_result(browser: &Browser) {
     page.run("Not run");
     page.expect("#error", "quote that is not closed");
 
+    // The job must stay in the page's list, so no request for that list may still be on its way.
+    page.reload();
+    page.expect("#range", "1–1 of 1");
     let id = page.jobs()[0]["id"].take();
     page.server.expect(204, &format!("DELETE /v1/jobs/{}", text(&id)), Value::Null);
     page.click("#recent button");

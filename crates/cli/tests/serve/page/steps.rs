@@ -46,6 +46,8 @@ impl<'b> Page<'b> {
         let paths = files.iter().map(|(name, text)| self.place.write(name, text).at(name));
         self.upload("#upload", &Vec::from_iter(paths));
         self.expect("#files", files[0].0);
+        // That name may have been there before. The page empties the input once it has the files.
+        self.expect_field("upload", "");
     }
 
     /// Presses Run, and waits for this status.
