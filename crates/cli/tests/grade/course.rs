@@ -50,8 +50,8 @@ fn bad_input_is_named() {
 fn the_students_view_hides_what_is_hidden() {
     let place = with_test(
         r#"@Test @GradedTest(name = "Adds", number = "1.1", max_score = 2.5) void b() { Sum.of(1, 2); }
-        @Test @GradedTest(max_score = 4, visibility = "after_published") void a() { assertEquals(0, Sum.of(7777, 1)); }
-        @Test @Tag("late") void c() { Sum.of(7777, 1); }
+        @Test @GradedTest(max_score = 4, visibility = "after_published") void a() { assertEquals(0, Sum.of(777777777, 1)); }
+        @Test @Tag("late") void c() { Sum.of(777777777, 1); }
         @Test void d() { assertNull(getClass().getResource("Secret.class")); Sum.of(1, 2); }"#,
     );
     place.write(
@@ -65,7 +65,7 @@ fn the_students_view_hides_what_is_hidden() {
     place.write("tests/grading.toml", "[[test]]\ntag = 'late'\nhidden = true\npoints = 3\n[[test]]\nmatch = 'Secret'\nvisibility = 'hidden'");
     // It tries to tell a visible test what the hidden ones asked.
     place.write("sub/Sum.java", "class Sum { static String all = \"\"; static int of(int a, int b) { System.out.print(all += a); return a + b; } }");
-    grade(&place, WARM, &[], GRADE).scores(7.5, 11.5).says("7777");
+    grade(&place, WARM, &[], GRADE).scores(7.5, 11.5).says("777777777");
     grade(
         &place,
         WARM,
@@ -74,8 +74,8 @@ fn the_students_view_hides_what_is_hidden() {
     )
     .is(0, "SumTest.b=passed SumTest.d=passed")
     .scores(3.5, 3.5)
-    .hides("7777");
-    assert!(!place.read("r.xml").contains("7777"));
+    .hides("777777777");
+    assert!(!place.read("r.xml").contains("777777777"));
     let results: Value = serde_json::from_str(&place.read("r.json")).unwrap();
     let test = |name: &str| {
         results["tests"].as_array().unwrap().iter().find(|test| test["name"] == name).unwrap()
@@ -88,7 +88,7 @@ fn the_students_view_hides_what_is_hidden() {
 
     // The points and the hiding hold when nothing compiles, too.
     place.write("sub/Sum.java", "class Sum {}");
-    grade(&place, WARM, &[], GRADE).scores(0.0, 11.5).says("cannot find symbol").hides("7777");
+    grade(&place, WARM, &[], GRADE).scores(0.0, 11.5).says("cannot find symbol").hides("777777777");
     grade(&place, WARM, &[], &format!("--student-view {GRADE}"))
         .is(1, "SumTest.b=compile-error SumTest.d=compile-error");
 }
