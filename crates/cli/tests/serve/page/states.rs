@@ -30,11 +30,14 @@ fn a_double_click_makes_one_job(browser: &Browser) {
 
     page.fill("#source", "true");
     page.evaluate("void (window.clicks = [])");
-    page.evaluate("document.addEventListener('click', event => clicks.push(event.detail), true)");
+    page.evaluate(
+        "document.addEventListener('click', event => window.clicks.push(event.detail), true)",
+    );
     page.double_click("#run");
     page.expect("#status", "OK");
     // On a busy machine the second click can be so late that the browser takes each as a single one.
-    let singles = page.evaluate("clicks.filter(count => count < 2).length").as_u64().unwrap();
+    let singles =
+        page.evaluate("window.clicks.filter(count => count < 2).length").as_u64().unwrap();
     let made = page.jobs().len() as u64 - 1;
     assert!((1..=singles).contains(&made), "{made} jobs for {singles} single clicks");
 
