@@ -70,12 +70,15 @@ fn lock() -> MutexGuard<'static, Record> {
 fn record_pauses() {
     let statistics = File::open("/proc/thread-self/schedstat").ok();
     let busy = || statistics.as_ref().and_then(time_running_or_waiting).unwrap_or_default();
-    let mut idle_steps = 0;
+    // The first step began when the thread was made, and each other begins where the last ended. So a
+    // pause cannot fall between two.
+    let mut started = lock().last_step.unwrap_or_else(Instant::now);
+    let (mut busy_before, mut idle_steps) = (Duration::ZERO, 0);
     loop {
-        let (busy_before, started) = (busy(), Instant::now());
         std::thread::sleep(STEP);
-        let woke = Instant::now();
+        let (busy_by_now, woke) = (busy(), Instant::now());
         let lost = (woke - started).saturating_sub(STEP + busy().saturating_sub(busy_before));
+        (busy_before, started) = (busy_by_now, woke);
         let mut record = lock();
         if lost > SHORTEST_PAUSE {
             if record.pauses.len() == PAUSES_KEPT {
