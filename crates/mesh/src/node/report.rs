@@ -63,7 +63,6 @@ pub async fn tree(node: &Node, name: &Name) -> Result<Tree, Error> {
 async fn describe(node: &Node, protocol: &Protocol) -> status::Protocol {
     let Protocol { claims, manifest, capabilities, .. } = protocol;
     let control = protocol.control.borrow().clone();
-    let running = control.is_some();
     let measured =
         spawn_blocking(move || control?.usage()).await.ok().flatten().unwrap_or_default();
     let (cpu_ms, peak_memory_bytes) = (measured.cpu.as_millis() as u64, measured.peak_memory);
@@ -77,7 +76,7 @@ async fn describe(node: &Node, protocol: &Protocol) -> status::Protocol {
         hash: claims.code,
         signer: claims.signer,
         expires_in_s: claims.time_left().as_secs(),
-        running,
+        running: protocol.control.borrow().is_some(),
         restarts: protocol.restarts.get(),
         last_failure: protocol.last_failure.borrow().clone(),
         companions: manifest.parts.iter().rev().skip(1).map(|part| part.name.clone()).collect(),
