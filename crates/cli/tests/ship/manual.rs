@@ -1,4 +1,4 @@
-//! The code in README.md and docs/.
+//! The code and the links in README.md and docs/.
 
 #![allow(dead_code, reason = "the test of the parser is in another program, and uses a part")]
 
@@ -13,6 +13,9 @@ pub struct Page {
     pub blocks: Vec<Block>,
     /// Code within a line of prose.
     pub spans: Vec<Block>,
+    /// Where its links and pictures lead.
+    pub links: Vec<String>,
+    pub headings: Vec<String>,
 }
 
 pub struct Block {
@@ -30,18 +33,22 @@ pub fn in_repository(path: &str) -> PathBuf {
 
 pub fn pages() -> Vec<Page> {
     let mut paths = vec!["README.md".to_owned()];
-    for folder in ["docs", "docs/performance"] {
+    for folder in ["docs", "docs/performance", "docs/tutorials"] {
         let entries = in_repository(folder).read_dir().unwrap();
         paths.extend(
             entries.map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display())),
         );
     }
     paths.sort();
-    paths.into_iter().filter(|path| path.ends_with(".md")).map(Page::read).collect()
+    paths.iter().filter(|path| path.ends_with(".md")).map(|path| Page::read(path)).collect()
 }
 
+/// Without the files of tutorials, which only work together with the rest of their page.
 pub fn blocks_in(language: &str) -> impl Iterator<Item = Block> {
-    let blocks = pages().into_iter().flat_map(|page| page.blocks);
+    let blocks = pages().into_iter().flat_map(|page| {
+        let is_tutorial = page.is_tutorial();
+        page.blocks.into_iter().filter(move |block| !is_tutorial || block.file.is_none())
+    });
     blocks.filter(move |block| block.language == language)
 }
 
@@ -54,9 +61,10 @@ pub fn conclude(results: &[Result<(), String>], at_least: usize) {
 }
 
 impl Page {
-    fn read(path: String) -> Self {
-        let source = fs::read_to_string(in_repository(&path)).unwrap();
+    pub fn read(path: &str) -> Self {
+        let source = fs::read_to_string(in_repository(path)).unwrap();
         let (mut blocks, mut spans) = (Vec::new(), Vec::new());
+        let (mut links, mut headings) = (Vec::new(), Vec::new());
         let block = |offset: usize, info: &str, text: String| {
             let mut words = info.split_whitespace().map(str::to_owned);
             let at = format!("{path}:{}", source[..offset].matches('\n').count() + 1);
@@ -77,10 +85,21 @@ impl Page {
                     };
                     blocks.push(block(range.start, info, text.collect()));
                 }
+                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                    links.push(dest_url.into_string());
+                }
+                Event::Start(Tag::Heading { .. }) => {
+                    headings.push(source[range].trim_start_matches('#').trim().to_owned());
+                }
                 _ => {}
             }
         }
-        Self { path, blocks, spans }
+        Self { path: path.into(), blocks, spans, links, headings }
+    }
+
+    /// Whether its reader has only what the page shows, and `examples/`.
+    pub fn is_tutorial(&self) -> bool {
+        self.path == "README.md" || self.path.starts_with("docs/tutorials/")
     }
 }
 
