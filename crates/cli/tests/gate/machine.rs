@@ -43,6 +43,22 @@ fn the_home_has_only_those_of_the_callers_dot_files_that_are_granted() {
 }
 
 #[test]
+fn the_home_names_nothing_of_a_home_that_the_guest_cannot_list() {
+    let (place, homes) = (Place::new(), Place::new());
+    homes.write("ada/.secret-name", "");
+    place.write("policy.toml", format!("[deny]\nread = [{:?}]", homes.at("ada")));
+    let list = |options: &[&str]| {
+        let mut command = place.command(COLD, "exec", options);
+        command.args(["--read", &homes.at("")]).env("HOME", homes.at("ada"));
+        place.job(COLD, command, &["ls", "-A", "/skep/home"], b"").ok().to_owned()
+    };
+    assert!(list(&[]).contains(".secret-name"));
+    assert_eq!(list(&["--policy", "policy.toml"]), "");
+    homes.chmod("ada", 0o700);
+    assert_eq!(list(&[]), "");
+}
+
+#[test]
 fn proc_describes_the_cell() {
     let place = Place::new();
     let script = "free -m | awk '/Mem:/ { print $2 }'; test -r /proc/cpuinfo && test -f /proc/stat &&

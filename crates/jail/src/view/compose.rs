@@ -136,7 +136,7 @@ impl ResolvedBase {
         }
         view.add_name_service(plan, &granted);
         if view.may_exec() {
-            view.add_machine(plan, &granted);
+            view.add_machine(plan, &granted, &hidden);
         }
         home.into_iter().for_each(|home| view.add_home(plan, home));
         view.seal_mount_points();

@@ -35,12 +35,14 @@ impl View {
     }
 
     /// Adds a user, a home and terminals. Java alone needs none of them, and starts sooner without.
-    pub(super) fn add_machine(&mut self, plan: &Plan, granted: &HostPaths) {
+    pub(super) fn add_machine(&mut self, plan: &Plan, granted: &HostPaths, hidden: &HostPaths) {
         self.add_file("/etc/passwd", Content::Users, granted);
         self.add_file("/etc/group", Content::Groups, granted);
         self.add_file(GIT_CONFIG, Content::Bytes(GIT_SETTINGS.into()), granted);
         self.nodes.insert(HOME.into(), Node::Private { area: Area::Home, rights: Rights::WRITE });
-        for target in plan.caller_home.iter().flat_map(|home| granted_dot_files(home, granted)) {
+        for target in
+            plan.caller_home.iter().flat_map(|home| granted_dot_files(home, granted, hidden))
+        {
             let link = Path::new(HOME).join(target.file_name().unwrap_or_default());
             self.nodes.insert(link, Node::Link(target));
         }
@@ -65,9 +67,12 @@ impl View {
 }
 
 /// The entries of `home`, such as `.m2`, that are granted or hold a grant.
-fn granted_dot_files(home: &Path, granted: &HostPaths) -> Vec<PathBuf> {
+fn granted_dot_files(home: &Path, granted: &HostPaths, hidden: &HostPaths) -> Vec<PathBuf> {
     let Ok(home) = home.canonicalize() else { return Vec::new() };
-    let mut entries: Vec<_> = match granted.above(&home) {
+    // The keeper must not list for the guest what the guest could not.
+    let is_open = hidden.above(&home).is_none()
+        && (granted.paths.contains_key(&home) || !super::id_map::is_private_under_root(&home));
+    let mut entries: Vec<_> = match granted.above(&home).filter(|_| is_open) {
         Some(_) => {
             home.read_dir().into_iter().flatten().flatten().map(|it| it.file_name()).collect()
         }
