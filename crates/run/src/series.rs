@@ -58,6 +58,8 @@ impl Runner {
             && options.policy.rules.calls.is_empty()
             && options.policy.grants.write.is_empty()
             && options.policy.grants.native.is_empty()
+            // An agent would run before the snapshot.
+            && !matches!(&job.target, Target::Code(code) if code.starts_agent())
             // These can choose a collector or a layout of memory that rewinding is not made for.
             && !options.java.jvm_options.iter().any(|option| option.starts_with("-XX:"));
         let state = State { runs_left: if can_rewind { runs } else { 0 }, ..State::default() };
@@ -174,7 +176,14 @@ impl Rewound {
     fn run(&mut self, job: &Job, input: &[u8], streams: Streams) -> Option<Report> {
         self.replace_input(input).ok()?;
         let limits = &job.options.policy.limits;
-        let budget = Budget { time: limits.time, cpu: limits.cpu };
+        // A fresh cell would have loaded the classes within the same limits.
+        let left = |limit: Option<Duration>, loading_ms: f64| match limit {
+            Some(limit) => limit.checked_sub(Duration::from_secs_f64(loading_ms / 1e3)).map(Some),
+            None => Some(None),
+        };
+        let (time, cpu) =
+            (left(limits.time, self.report.wall_ms)?, left(limits.cpu, self.report.cpu_ms)?);
+        let budget = Budget { time, cpu };
         let outcome = self.cell.cell.run_again(budget, streams).ok()?;
         let notes = Notes { failed_to_boot: false, ..Notes::of(&outcome.notes) };
         if outcome.ending.limit.is_some() || notes.out_of_memory {

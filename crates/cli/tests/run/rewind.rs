@@ -156,6 +156,27 @@ fn hidden_and_visible_cases_never_share_a_cell() {
     assert_eq!((passed, served), (true, vec![5, 7]));
 }
 
+#[test]
+fn a_jar_whose_agent_would_run_before_the_snapshot_is_not_rewound() {
+    let grader = Grader::new(WARM);
+    let place = &grader.0.0;
+    let agent = "public static void agentmain(String none) {}";
+    place.write("Main.java", program(agent, "System.out.println(1);"));
+    place.write("manifest", "Main-Class: Main\nLauncher-Agent-Class: Main\n");
+    place.tool(jdk(17).join("bin/javac"), &["Main.java"]);
+    place.tool(jdk(17).join("bin/jar"), &["cfm", "agent.jar", "manifest", "Main.class"]);
+    place.tool(jdk(17).join("bin/jar"), &["cfe", "plain.jar", "Main", "Main.class"]);
+    for number in 0..5 {
+        place.write(&format!("cases/{number}.in"), "").write(&format!("cases/{number}.out"), "1");
+    }
+    let grade = |jar| {
+        let args = ["test", "--jobs=1", "--cases=cases", jar];
+        grader.graded(&args, |output| output.contains("5 passed"))
+    };
+    assert_eq!(grade("plain.jar"), (true, vec![5]));
+    assert_eq!(grade("agent.jar"), (true, vec![]));
+}
+
 const MEMBERS: &str = "
     record Pair(int left, String right) {}
     enum Colour { RED, GREEN, BLUE, BLACK }

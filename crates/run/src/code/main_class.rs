@@ -12,6 +12,13 @@ impl Code {
         Jar::new(&bytes[..]).ok()?.manifest().ok()?.main_class()
     }
 
+    /// Whether `java -jar` would run an agent before it loads the main class.
+    pub(crate) fn starts_agent(&self) -> bool {
+        let Some(Part::Jar { bytes, .. }) = self.parts.first() else { return false };
+        let manifest = Jar::new(&bytes[..]).ok().and_then(|jar| jar.manifest().ok());
+        manifest.is_some_and(|manifest| manifest.get("Launcher-Agent-Class").is_some())
+    }
+
     /// The one class of the first part that has a main method. Of several, it is the one named
     /// `file_stem` or `Main`; in a lone source file, which has a `file_stem`, else the first.
     pub fn find_main_class(&self, file_stem: Option<&str>) -> Result<String, Error> {

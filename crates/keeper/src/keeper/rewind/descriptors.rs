@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 
-use rustix::fs::{AtFlags, Stat, fstat, statat};
+use rustix::fs::{AtFlags, PROC_SUPER_MAGIC, Stat, fstat, statat, statfs};
 use skep_jail::files::numbered;
 use skep_jail::view::INPUT_FILE;
 
@@ -11,7 +11,14 @@ use crate::keeper::cell::LiveCell;
 
 /// Gives the number of the job socket. The guest's threads must be stopped.
 pub fn check(cell: &LiveCell, outputs: &[OwnedFd]) -> io::Result<i32> {
-    let folder = std::fs::File::open(format!("/proc/{}/fd", cell.guest.pid))?;
+    let path = format!("/proc/{}/fd", cell.guest.pid);
+    let folder = std::fs::File::open(&path)?;
+    // A case may read any file that is open, and one of these would tell what earlier cases did.
+    let is_in_proc =
+        |fd| statfs(format!("{path}/{fd}")).is_ok_and(|it| it.f_type == PROC_SUPER_MAGIC);
+    if numbered(&folder).any(is_in_proc) {
+        return Err(io::Error::other("it has a file of /proc open"));
+    }
     let identity = |status: Stat| (status.st_dev, status.st_ino);
     let held = |fd: &str| statat(&folder, fd, AtFlags::empty()).map(identity);
     let input = statat(&cell.code, INPUT_FILE, AtFlags::SYMLINK_NOFOLLOW).map(identity)?;
