@@ -118,9 +118,34 @@ impl Runner {
         self.warm_tenant(&Tenant::Jvm(java::Java::new(&options, &plan)?.spec), &plan)
     }
 
+    /// A compiler that stays may be short of memory for what earlier jobs left. That is no fault of
+    /// these sources, so a new one decides.
     fn compile_by(
         &self,
         (spec, mut plan): (Spec, Plan),
+        request: Request,
+        class_path: &Code,
+        options: &Options,
+        control: &Control,
+    ) -> Result<Compiled, Failure> {
+        // A cell that is given a guest's files serves no other job.
+        if !class_path.parts.is_empty() || options.cold {
+            plan.resident = None;
+            return self.compile_once((spec, plan), request, class_path, options, control);
+        }
+        let resident = (spec.clone(), plan.clone());
+        match self.compile_once(resident, request.clone(), class_path, options, control) {
+            Err(Failure::Other(error)) if error.remedy() == Some(Remedy::RaiseCompileMemory) => {
+                plan.resident = None;
+                self.compile_once((spec, plan), request, class_path, options, control)
+            }
+            compiled => compiled,
+        }
+    }
+
+    fn compile_once(
+        &self,
+        (spec, plan): (Spec, Plan),
         mut request: Request,
         class_path: &Code,
         options: &Options,
@@ -130,8 +155,6 @@ impl Runner {
         // The Kotlin compiler's own jar is no library of the sources.
         let libs = spec.libs.iter().skip(usize::from(role == Role::Kotlin));
         let libs: Vec<_> = libs.map(|lib| lib.to_string_lossy().into_owned()).collect();
-        // A cell that is given a guest's files serves no other job.
-        plan.resident.take_if(|_| !class_path.parts.is_empty());
         let mut cell = self.claim(&Tenant::Jvm(spec), &plan, control, options.cold, false)?;
         if !class_path.parts.is_empty() {
             request.add("class-path", &[libs, class_path.install(&cell.code)?].concat().join(":"));

@@ -9,6 +9,7 @@ const MAX_SOURCE_BYTES: usize = 64 << 20;
 const LENGTH_BYTES: usize = 4;
 
 /// A pack that follows its own length, since a compiler that stays never sees its input end.
+#[derive(Clone)]
 pub struct Request {
     bytes: Vec<u8>,
     /// Whether a javac context that has compiled other jobs can take its options.

@@ -40,8 +40,12 @@ final class Task {
     private static final List<String> OPTIONS =
             List.of("-proc:none", "-nowarn", "-Xmaxerrs", "100000", "-XDshould-stop.ifError=FLOW");
 
+    /** A context keeps each name that it has seen. This bounds them. */
+    private static final long MAX_CHARACTERS_PER_POOL = 4 << 20;
+
     /** A context that keeps the platform's classes from one task to the next. */
     private static JavacTaskPool pool = new JavacTaskPool(1);
+    private static long charactersSeen;
 
     final JavacTaskImpl task;
     final List<CompilationUnitTree> units = new ArrayList<>();
@@ -76,8 +80,11 @@ final class Task {
     /** For work that reads no method's body, and so cannot be swayed by what earlier sources left. */
     static <T> T reusing(List<JavaFileObject> sources, List<String> options, Work<T> work) throws IOException {
         if (!options.isEmpty()) return fresh(sources, options, work);
+        JavacTaskPool kept = pool;
+        for (JavaFileObject source : sources) charactersSeen += source.getCharContent(true).length();
+        if (charactersSeen > MAX_CHARACTERS_PER_POOL) replacePool();
         Errors errors = new Errors();
-        return pool.getTask(Writer.nullWriter(), FILES, errors, OPTIONS, null, sources, task -> {
+        return kept.getTask(Writer.nullWriter(), FILES, errors, OPTIONS, null, sources, task -> {
             try {
                 Task javac = new Task(task, errors);
                 T answer = work.on(javac);
@@ -87,7 +94,7 @@ final class Task {
                 }
                 // A source in a library's package may have taken the place of one of its classes.
                 for (CompilationUnitTree unit : javac.units) {
-                    if (classes(unit).stream().anyMatch(type -> isInLibrary(type.packge()))) pool = new JavacTaskPool(1);
+                    if (classes(unit).stream().anyMatch(type -> isInLibrary(type.packge()))) replacePool();
                 }
                 return answer;
             } catch (IOException failed) {
@@ -150,6 +157,11 @@ final class Task {
     /** Negative for a tree that is not in the source. */
     int end(CompilationUnitTree unit, Tree tree) {
         return (int) positions.getEndPosition(unit, tree);
+    }
+
+    private static void replacePool() {
+        pool = new JavacTaskPool(1);
+        charactersSeen = 0;
     }
 
     private static boolean isInLibrary(PackageSymbol named) {
