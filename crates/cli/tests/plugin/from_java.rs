@@ -133,6 +133,11 @@ fn a_service_gives_its_interface_and_nothing_else() {
 }
 
 #[test]
+fn a_plugin_that_calls_and_reads_no_answer_is_ended() {
+    case("Serving.unreadAnswers", &[WARM]);
+}
+
+#[test]
 fn rules_bind_calls_to_services() {
     case("Serving.rules", &BOTH);
 }

@@ -6,6 +6,7 @@ import java.lang.reflect.Proxy;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HexFormat;
 import java.util.List;
 import skep.wire.BadValue;
 import skep.wire.Operation;
@@ -43,7 +44,8 @@ public record Rogue(Api.Vault vault) implements Api.Actor {
             case "peek" -> { return String.valueOf(new File(object).canRead()); }
             case "vault" -> { return vault.open(object, 5); }
             case "secret" -> { return String.valueOf(Api.class.getDeclaredFields().length); }
-            case "frame" -> send(java.util.HexFormat.of().parseHex(object));
+            case "frame" -> send(HexFormat.of().parseHex(object));
+            case "deafen" -> callWithoutReading();
             case "forge" -> { return forge(Long.parseLong(object.split(" ")[0]), object.split(" ")[1]); }
             default -> { return object; }
         }
@@ -52,9 +54,7 @@ public record Rogue(Api.Vault vault) implements Api.Actor {
 
     /** Calls a method with no arguments, past the proxy, by a handle and a name of its own choosing. */
     private String forge(long handle, String method) throws Exception {
-        Object held = Proxy.getInvocationHandler(vault);
-        Object handles = field(held, "this$0").get(held);
-        Peer peer = (Peer) field(handles, "peer").get(handles);
+        Peer peer = peer();
         Operation operation = Types.remoteOf(Runnable.class).operation("run");
         field(operation, "selector").set(operation, method);
         try {
@@ -63,6 +63,24 @@ public record Rogue(Api.Vault vault) implements Api.Actor {
         } catch (SecurityException | BadValue refused) {
             return "refused";
         }
+    }
+
+    /** Answers the plugin's second call, and then calls {@code audit} for ever while no thread can read. */
+    private void callWithoutReading() throws Exception {
+        Field dispatcher = Peer.class.getDeclaredField("dispatcher");
+        dispatcher.setAccessible(true);
+        String zero = "03" + "00".repeat(8);
+        synchronized (dispatcher.get(peer())) {
+            send(HexFormat.of().parseHex("0101" + "0200000000000000" + "00"));
+            byte[] call = HexFormat.of().parseHex("0100" + "0100000000000000" + zero + zero + "11056175646974" + "0600000000");
+            for (;;) send(call);
+        }
+    }
+
+    private Peer peer() throws Exception {
+        Object held = Proxy.getInvocationHandler(vault);
+        Object handles = field(held, "this$0").get(held);
+        return (Peer) field(handles, "peer").get(handles);
     }
 
     private static Field field(Object object, String name) throws Exception {

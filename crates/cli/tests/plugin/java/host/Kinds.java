@@ -192,6 +192,11 @@ public final class Kinds {
                 Case.same(value, back);
                 if (value instanceof Date || value instanceof Object[]) Case.same(value.getClass(), back.getClass());
             }
+            Object keyed = "innermost";
+            for (int depth = 0; depth < 4; depth++) keyed = Map.of(keyed, depth);
+            Case.same(keyed, wide.echo(keyed));
+            Object tooDeep = Map.of(keyed, 4);
+            Case.fails(PluginException.BadValue.class, "deep in the keys of maps", () -> wide.echo(tooDeep));
             Case.same("b", wide.larger("a", "b"));
             Case.same(Map.of("values", List.of(1, "a")), wide.raw(List.of(1, "a")));
             Case.fails(PluginException.BadValue.class, "Kinds$Order is no plain value", () -> wide.echo(order()));

@@ -53,6 +53,16 @@ final class Serving {
         }
     }
 
+    static void unreadAnswers() throws Exception {
+        try (Plugin<Api.Actor> plugin = Case.plugin(Api.Actor.class).service(Api.Vault.class, new Safe()).open()) {
+            plugin.get().act("deafen", null);
+            while (plugin.isOpen()) {
+                if (Thread.activeCount() > 500) throw new AssertionError("the host's threads grow without bound");
+                Thread.sleep(20);
+            }
+        }
+    }
+
     static void rules() throws Exception {
         Path policy = Files.writeString(Path.of("policy.toml"), """
                 event = [

@@ -5,11 +5,13 @@ final class Budget {
     private long limit;
     private long left;
     private int depth;
+    private int keyDepth;
 
     void reset(long bytes) {
         limit = bytes;
         left = bytes;
         depth = 0;
+        keyDepth = 0;
     }
 
     void spend(long bytes) {
@@ -29,5 +31,16 @@ final class Budget {
 
     void leave() {
         depth--;
+    }
+
+    /** Comparing two maps can look each key up twice, so the work doubles with each map within a key. */
+    void enterKey() {
+        if (++keyDepth > Format.MAX_KEY_DEPTH) {
+            throw new BadValue("maps nest more than " + Format.MAX_KEY_DEPTH + " deep in the keys of maps");
+        }
+    }
+
+    void leaveKey() {
+        keyDepth--;
     }
 }

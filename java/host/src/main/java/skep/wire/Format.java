@@ -69,6 +69,8 @@ public final class Format {
     /** An exception may be this large, however low the size limit is. */
     static final int LEAST_THROW_BYTES = 1 << 20;
     static final int MAX_DEPTH = 100;
+    /** Of maps that are each within a key of the one before. */
+    static final int MAX_KEY_DEPTH = 4;
     /** Calls back and forth that are all under way on one thread. */
     static final int MAX_CALL_DEPTH = 32;
     /** Also of futures that are not yet complete. */

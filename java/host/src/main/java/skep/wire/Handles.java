@@ -135,6 +135,14 @@ public final class Handles {
         return null;
     }
 
+    /**
+     * Dropped handles are told with the next message, and an abandoned one gets no answer. So past the
+     * limit they are forgotten untold, which costs only the other side's memory.
+     */
+    void forgetExcess() {
+        for (boolean hasMore = true; hasMore && importCount > Format.MAX_HANDLES; ) hasMore = nextDropped() != null;
+    }
+
     /** Whether the object stands for one in another JVM. */
     public static boolean isRemote(Object object) {
         return importOf(object) != null;

@@ -75,7 +75,9 @@ final class MapCodec extends Codec {
                 : maker == MAKERS.get(0) ? new LinkedHashMap<>(Math.min(count, MOST_PRESIZED) * 4 / 3 + 1)
                         : maker.get();
         for (int i = 0; i < count; i++) {
+            in.budget.enterKey();
             Object each = key.read(in);
+            in.budget.leaveKey();
             Order.arrived(comparator, each);
             map.put(each, value.read(in));
         }

@@ -34,7 +34,9 @@ final class MessageReader {
         copying = Thread.currentThread();
         try {
             Object message = kind == Format.CALL ? request() : other(kind);
-            return in.end() ? message : null;
+            if (in.end()) return message;
+            if (peer.isHost) peer.handles.forgetExcess();
+            return null;
         } catch (Error error) {
             dispatcher.lose(new Lost(Lost.Cause.BROKEN));
             throw error;

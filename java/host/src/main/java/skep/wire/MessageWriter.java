@@ -25,6 +25,12 @@ final class MessageWriter {
         return lock.isHeldByCurrentThread();
     }
 
+    /** Returns once the messages that are being sent now have gone. */
+    void awaitTurn() {
+        lock.lock();
+        lock.unlock();
+    }
+
     void call(Call call, long parentId, long handle, Object[] arguments) {
         Operation operation = call.operation;
         send(Format.CALL, call.id, out -> {

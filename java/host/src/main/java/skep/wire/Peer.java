@@ -223,6 +223,8 @@ public class Peer {
         } finally {
             state.serving = outer;
         }
+        // A call stays open while its answer cannot be sent, or a plugin that reads nothing could have any number.
+        if (isHost) writer.awaitTurn();
         dispatcher.finish(request);
         try {
             if (request.refusal != null) writer.refusal(request.id, request.refusal);
