@@ -165,7 +165,8 @@ fn the_first_run_starts_a_template_and_a_dead_one_is_replaced() {
         eventually("there is a spare", || !children(keeper, "guest").is_empty());
         let victims = if victim == "skep-keeper" { vec![keeper] } else { children(keeper, victim) };
         for pid in &victims {
-            own.0.tool("kill", &["-KILL", &pid.to_string()]);
+            // The keeper may have removed it since: the last job's guest, or a new fork.
+            Command::new("kill").args(["-KILL", &pid.to_string()]).output().unwrap();
         }
         eventually("it is dead", || are_gone(&victims));
         assert_eq!(own.run(&[]).1, "ran");
@@ -386,7 +387,12 @@ fn several_processes_fork_the_guests_of_one_template() {
     let template = own.templates().swap_remove(0);
     let [keeper, first] =
         ["keeper_pid", "template_pid"].map(|it| template[it].as_u64().unwrap() as u32);
-    let forkers = children(keeper, "skep-template");
+    // A new spare has the template's name too, until it is confined.
+    let mut forkers = Vec::new();
+    eventually("there are three forkers", || {
+        forkers = children(keeper, "skep-template");
+        forkers.len() == 3
+    });
     let twins: Vec<_> = forkers.iter().filter(|&&pid| pid != first).collect();
     assert_eq!(twins.len(), 2, "{forkers:?}");
     own.0.tool("kill", &["-KILL", &twins[0].to_string()]);

@@ -14,6 +14,12 @@ fn field(task: &str, key: &str) -> String {
     status.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().trim().into()
 }
 
+/// When a process or thread started, in ticks.
+fn start_time(task: &str) -> Option<u64> {
+    let stat = fs::read_to_string(format!("/proc/{task}/stat")).ok()?;
+    stat.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()
+}
+
 fn entries(folder: &str) -> impl Iterator<Item = String> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.map(|entry| entry.file_name().to_string_lossy().into_owned())
@@ -40,9 +46,14 @@ fn each_trusted_process_has_a_filter_and_init_has_no_capability() {
         let helpers = helpers.filter(|pid| {
             field(pid, "Name:") != "skep-init" || namespace(pid) == namespace(&guest)
         });
-        let tasks =
-            helpers.chain([keeper.clone()]).chain(entries(&format!("/proc/{}/task", skep.id())));
-        let tasks: BTreeMap<_, _> = tasks.map(|task| (field(&task, "Name:"), task)).collect();
+        let threads = entries(&format!("/proc/{}/task", skep.id()));
+        let mut found: Vec<String> = helpers.chain([keeper.clone()]).chain(threads).collect();
+        // A new fork of the maker or the template has its name at first, so the oldest counts.
+        found.sort_by_cached_key(|task| start_time(task));
+        let mut tasks = BTreeMap::<String, String>::new();
+        for task in found {
+            tasks.entry(field(&task, "Name:")).or_insert(task);
+        }
 
         let filters = |task: &str| field(task, "Seccomp_filters:").parse::<u32>().unwrap();
         // The supervisor's own thread has none. Init also has the maker's.
