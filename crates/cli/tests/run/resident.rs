@@ -267,7 +267,10 @@ fn a_compiler_stays_for_its_owner_and_is_replaced_after_a_limit() {
     for owner in ["one", "two", "one", "one"] {
         assert!(compile(owner, large()));
         // The keeper takes the cell back just after the reply.
-        std::thread::sleep(std::time::Duration::from_millis(300));
+        eventually("the cell is back", || {
+            let templates = runner.templates();
+            templates.iter().all(|it| it.running_jobs == 0 || !it.name.contains("libraries"))
+        });
     }
     assert!(has_counts(&[1, 3]), "{:?}", replies());
     assert!(!compile("one", format!("class A {{ int x = {}", "(".repeat(200_000))));
