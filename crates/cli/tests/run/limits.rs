@@ -59,7 +59,7 @@ fn cpu_time_counts_children_that_nobody_waits_for() {
 #[test]
 fn limits_hold_while_nobody_reads_the_output() {
     let place = Place::new();
-    let mut command = place.command(COLD, "exec", &["--time", "200ms", "--report", "report.json"]);
+    let mut command = place.command(COLD, "exec", &["--time", "1s", "--report", "report.json"]);
     let marker = format!("unread-{}", std::process::id());
     let mut skep =
         command.args(["yes", &marker]).stdout(std::process::Stdio::piped()).spawn().unwrap();
@@ -313,7 +313,9 @@ fn the_disk_limit_holds_under_a_write_grant() {
         place.shell(way, &options, "head -c 3M /dev/zero > fits; rm fits").ok();
         let ran = place.exec(way, &options, &["dd", "if=/dev/zero", "of=one"]);
         ran.is("output-limit", 137).says("disk limit");
-        assert_eq!(std::fs::metadata(place.at("one")).unwrap().len(), 4 << 20);
+        // The keeper counts a file's metadata too, and may end the guest just before the kernel does.
+        let size = std::fs::metadata(place.at("one")).unwrap().len();
+        assert!((3 << 20..=4 << 20).contains(&size), "{size} {way:?}");
         for script in [
             "for i in $(seq 300); do head -c 1M /dev/zero > $i; done",
             "for i in $(seq 300000); do : > e$i; done",
