@@ -74,6 +74,8 @@ final class Failing {
             }
             // What an earlier call was refused is not blamed for a later exception.
             Case.same("false", plugin.get().act("peek", file));
+            // The gate hears of a refusal just after the guest does, and this waits for that.
+            Case.same(false, plugin.denials().isEmpty());
             Case.fails(PluginException.Thrown.class, "unrelated", () -> plugin.get().act("throw", "unrelated"));
             Case.same(file, plugin.denials().get(0).target());
         }
