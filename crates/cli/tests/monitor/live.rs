@@ -1,7 +1,7 @@
 //! Rules on real guests, through `skep run`.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -151,10 +151,15 @@ fn no_leak_turns_a_client_away() {
         let mut lines = BufReader::new(guest.stdout.take().unwrap()).lines();
         assert!(lines.any(|line| line.unwrap() == "listening"));
 
-        let (mut client, mut heard) =
-            (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
-        let _ = client.write_all(b"hi").and_then(|()| client.shutdown(std::net::Shutdown::Write));
-        let _ = client.read_to_string(&mut heard);
+        let mut heard = String::new();
+        match TcpStream::connect(("127.0.0.1", port)) {
+            Ok(mut client) => {
+                let _ = client.write_all(b"hi").and_then(|()| client.shutdown(Shutdown::Write));
+                let _ = client.read_to_string(&mut heard);
+            }
+            // The reset that turns a client away can come before its `connect` has returned.
+            Err(error) => assert_eq!(error.kind(), ErrorKind::ConnectionReset),
+        }
         let _ = (guest.kill(), guest.wait());
         assert_eq!(heard, answer);
     }
