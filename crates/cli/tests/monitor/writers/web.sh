@@ -46,18 +46,27 @@ END
 /usr/sbin/nginx -p "$PWD" -e nginx.errors -c nginx.conf &
 /usr/sbin/apache2 -X -d "$PWD" -f apache.conf &
 
+# get LINES PATH [OPTION...] returns once the server's logs have so many lines. Apache logs a request
+# after it has answered, so another of its threads could log the next one first.
+get() {
+  curl -s --noproxy '*' -A agent "${@:3}" "http://127.0.0.1:$port$2" >/dev/null
+  for log in "${logs[@]}"; do
+    until [ "$(wc -l <"$log.log")" -ge "$1" ]; do sleep 0.02; done
+  done
+}
+
 for port in 8001 8002; do
-  get() { curl -s --noproxy '*' -A agent "${@:2}" "http://127.0.0.1:$port$1" >/dev/null; }
-  get /index.html --retry 30 --retry-delay 1 --retry-connrefused
-  get '/missing[1-31]'
-  get '/broken/[1-21]'
-  get '/private/[1-10]' -u ann:wrong
-  get /private/index.html -u 'x - y [1/Jan] "GET /" 200 1:wrong' -A 'é" "\ x'
-  get /.env
+  if ((port == 8001)); then logs=(nginx); else logs=(apache apache-vhost); fi
+  get 1 /index.html --retry 30 --retry-delay 1 --retry-connrefused
+  get 32 '/missing[1-31]'
+  get 53 '/broken/[1-21]'
+  get 63 '/private/[1-10]' -u ann:wrong
+  get 64 /private/index.html -u 'x - y [1/Jan] "GET /" 200 1:wrong' -A 'é" "\ x'
+  get 65 /.env
   exec 3<>"/dev/tcp/127.0.0.1/$port"
   printf '\026\003\001 junk\r\n\r\n' >&3
   cat <&3 >/dev/null
 done
 for log in nginx apache apache-vhost; do
-  until [ "$(wc -l <$log.log)" = 66 ]; do sleep 0.1; done
+  until [ "$(wc -l <"$log.log")" = 66 ]; do sleep 0.1; done
 done
