@@ -1,6 +1,6 @@
 //! A second thread that swaps a path or an address gains nothing.
 
-use crate::support::{Place, TIERS, USERS};
+use crate::support::{Place, TIERS, USERS, eventually};
 use crate::{events::events, guests, server};
 
 const ROUNDS: &str = "4000";
@@ -44,6 +44,9 @@ fn a_swapped_address_reaches_only_what_the_gate_decided_on() {
         assert!(ran.ok().contains('c') && ran.out.contains('r'), "{ran:#?}");
     }
     assert!(reached.try_recv().is_err());
-    place.tool(&race, &words[1..]);
-    reached.recv().unwrap();
+    // On one processor the threads can take turns in step, so that a whole run sees one port.
+    eventually("without the gate, the other port is reached", || {
+        place.tool(&race, &words[1..]);
+        reached.try_recv().is_ok()
+    });
 }
