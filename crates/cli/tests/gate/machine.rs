@@ -92,8 +92,8 @@ fn a_process_from_a_spare_cell_starts_with_its_job() {
         let now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
         let before = now();
         let started: u64 = place.job(way, command, &["Main.class"], b"").ok().parse().unwrap();
-        // The time of boot is in whole seconds.
-        assert!((before - 1..=now()).contains(&started), "{way:?} {before} {started}");
+        // The time of boot is cut to whole seconds, and the time since then to ticks.
+        assert!((before - 2..=now()).contains(&started), "{way:?} {before} {started}");
     }
 }
 
