@@ -43,7 +43,11 @@ fn a_protocol_gets_what_both_its_token_and_the_node_allow() {
         let status = mesh.protocol(0, "probe").unwrap();
         assert_eq!(status.withheld, ["read absent", "read token-only", "write both"]);
         assert_eq!((status.limits.memory, status.limits.cpu), (128 << 20, 10));
-        assert!(status.usage.cpu_ms > 0 && status.usage.peak_memory_bytes > 0, "{status}");
+        // A status has no figures from a keeper that takes more than a second to answer.
+        eventually("its usage is measured", || {
+            let usage = mesh.protocol(0, "probe").unwrap().usage;
+            usage.cpu_ms > 0 && usage.peak_memory_bytes > 0
+        });
     }
 }
 

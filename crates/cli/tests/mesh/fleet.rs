@@ -49,6 +49,7 @@ fn an_upgrade_that_does_not_start_leaves_the_old_version_and_the_fleet_shows_it(
     eventually("it restarts", || {
         mesh.protocol(0, "p").is_some_and(|p| p.restarts == 1 && p.running)
     });
+    assert_eq!(near.ask("version"), "3", "the new cell answers");
 
     let fleet = mesh.ok("node status --node n1 --fleet");
     let [new, old] = [0, 3].map(|node| mesh.protocol(node, "p").unwrap().hash.to_string());
