@@ -102,6 +102,19 @@ fn output_appears_as_it_is_printed_and_outlasts_a_limit() {
 }
 
 #[test]
+fn a_job_that_fails_is_not_told_of_its_runtimes_search_for_a_project() {
+    let place = Place::new();
+    let server = Server::start(&place, &[]);
+    let denied = |language: &str, source: &str| {
+        let job = server.run("exit", json!({"language": language, "source": source}));
+        let denials = job["report"]["denials"].as_array().unwrap();
+        Vec::from_iter(denials.iter().map(|denial| text(&denial["target"]).to_owned()))
+    };
+    assert_eq!(denied("python", "open('/data.ini')"), ["/data.ini"]);
+    assert_eq!(denied("javascript", "throw 1"), [""; 0]);
+}
+
+#[test]
 fn a_compiler_that_is_missing_is_no_compile_error() {
     let place = Place::new();
     let row = "[[language]]\nname = 'odd'\nids = [900]\nsource = 'a.odd'\ncompile = 'oddc'\nrun = 'true'\n";

@@ -21,7 +21,7 @@ pub enum Intent {
 pub fn intent(attempt: &Attempt, programs: &[String]) -> Intent {
     let (need, path) = (attempt.need, &*attempt.path);
     let only_reads = matches!(need, Need::Look | Need::Read);
-    if is_the_systems(need, path) {
+    if is_the_systems(need, path) || only_reads && !programs.is_empty() && seeks_a_project(path) {
         Intent::Harmless
     } else if only_reads && attempt.is_linked_from_runtime {
         // A package links to its settings and to other packages' data. Python's hook for the
@@ -47,6 +47,16 @@ pub fn stem(program: &Path) -> String {
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | '-'));
     // As in `x86_64-linux-gnu-gcc`.
     name.rsplit("-linux-gnu-").next().unwrap_or(name).into()
+}
+
+/// Whether a tool's search for its project has come up to a folder of the system's, which is none.
+fn seeks_a_project(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    match path.parent().and_then(Path::to_str) {
+        Some("/") => PROJECT_FILES.contains(&name),
+        Some("/usr" | "/usr/bin") => name == "pyvenv.cfg",
+        _ => false,
+    }
 }
 
 /// Whether `path` is a folder for add-on software, a package's state, or the name of the distribution.
@@ -75,6 +85,18 @@ fn is_own_setting(path: &Path, programs: &[String]) -> bool {
     programs.iter().any(is_for)
 }
 
+/// What Node and pytest look for in each folder above a program.
+const PROJECT_FILES: [&str; 9] = [
+    "package.json",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+    "setup.py",
+    "conftest.py",
+    "__init__.py",
+];
 /// The C library's own settings and the kernel's tuning, with all that is beneath them.
 const PLACES: [&str; 14] = [
     "/etc/gai.conf",
