@@ -123,7 +123,10 @@ fn run(command: Command) -> Result<(), Error> {
         Command::Init { folder, name, listen, trust, facts } => {
             let folder = folder.path()?;
             let key = config::init(&folder, name, listen, &trust, facts)?;
-            say(format_args!("name its neighbours and signers in {:?}", folder.join("node.toml")));
+            let file = folder.join("node.toml");
+            say(format_args!(
+                "its settings are in {file:?}; link it with `skep node invite` or `join`"
+            ));
             print(key)
         }
         Command::Run { folder, cold } => {

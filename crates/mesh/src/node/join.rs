@@ -6,6 +6,7 @@
 use std::net::{SocketAddr, UdpSocket};
 use std::path::Path;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use quinn::{Connection, ConnectionError};
 use serde::{Deserialize, Serialize};
@@ -57,8 +58,21 @@ pub fn join(folder: &Path, ticket: &Ticket, border: bool) -> Result<Joined, Erro
     let is_running = node.is_running();
     if is_running {
         node.reload().map_err(Error::doing("start the link, which is now in node.toml"))?;
+        await_link(&node, &neighbour.name)?;
     }
     Ok(Joined { is_running, trusts_a_signer: !config.signers.is_empty() })
+}
+
+/// So that the next command finds the link up. One that is slow to come is left to the node.
+fn await_link(node: &Client, name: &Name) -> Result<(), Error> {
+    const PATIENCE: Duration = Duration::from_secs(10);
+    let started = Instant::now();
+    while !node.status()?.links.iter().any(|link| link.name == *name && link.up)
+        && started.elapsed() < PATIENCE
+    {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(())
 }
 
 pub(super) fn invite(node: &Node, invite: &Invite) -> Result<Ticket, Error> {
