@@ -57,9 +57,10 @@ install -D -t "$root/usr/libexec/skep" packaging/systemd/{in-subgroup,load-profi
 put "$root/usr/lib/sysusers.d/skep.conf" < packaging/systemd/skep.sysusers
 install -D -m 644 -t "$share/skep/apparmor" packaging/apparmor/*
 
-for page in README.md ARCHITECTURE.md CHANGELOG.md docs/*.md docs/*/*.md examples/guest/*; do
+while IFS= read -r -d '' page; do
   put "$doc/$page" < "$page"
-done
+  [ ! -x "$page" ] || chmod 755 "$doc/$page"
+done < <(find README.md ARCHITECTURE.md CHANGELOG.md docs examples -type f -print0)
 {
   cat packaging/debian/copyright LICENSE-MIT
   printf '\nThe program is built from these Rust crates, each under the licence named:\n\n'
