@@ -44,7 +44,7 @@ public abstract sealed class PluginException extends RuntimeException {
 
         Denied(List<Denial> denials, Throwable cause) {
             this(denials.stream().map(Denial::explanation).collect(Collectors.joining("\n"))
-                    + (cause == null ? "" : "\nthe call ended with " + cause), denials, cause);
+                    + (cause == null ? "" : "\n" + (cause instanceof PluginException ? cause.getMessage() : cause)), denials, cause);
         }
 
         Denied(String message, List<Denial> denials, Throwable cause) {
