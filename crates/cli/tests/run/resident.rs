@@ -228,6 +228,20 @@ fn the_jdks_own_sources_compile_as_in_a_fresh_javac() {
     }
 }
 
+#[test]
+fn the_names_in_earlier_sources_do_not_fill_the_compilers_memory() {
+    let (runner, mut options) = (Runner::with_binary(binary()), Options::default());
+    (options.java.home, options.owner) = (Some(jdk(17)), "long names".into());
+    options.policy.limits.compile_memory = Some(128 << 20);
+    runner.warm(&options).unwrap();
+    let padding = "x".repeat(10_000);
+    for job in 0..50 {
+        let uses: String = (0..300).map(|it| format!("{padding}_{job}_{it}++;")).collect();
+        let source = Source::new("A.java", format!("class A {{ void m() {{ {uses} }} }}"));
+        runner.outline(&[&source], &["parse".into()], &options, &Control::new().unwrap()).unwrap();
+    }
+}
+
 /// These compilers are known by a library that only they have open.
 #[test]
 fn a_compiler_stays_for_its_owner_and_is_replaced_after_a_limit() {
