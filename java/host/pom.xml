@@ -6,7 +6,7 @@
 
   <groupId>skep</groupId>
   <artifactId>skep-host</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <name>skep host API</name>
   <description>Calls untrusted Java as an object, in a cell that the Linux kernel enforces</description>
 
