@@ -69,9 +69,9 @@ pub struct Protocol {
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Usage {
-    /// Of the present cell.
-    pub cpu_ms: u64,
-    pub peak_memory_bytes: u64,
+    /// Of the present cell. Both are absent if it could not be measured.
+    pub cpu_ms: Option<u64>,
+    pub peak_memory_bytes: Option<u64>,
     pub capsules_in: u64,
     pub capsules_out: u64,
     pub bytes_in: u64,
@@ -141,12 +141,13 @@ impl Display for Protocol {
         for (title, list) in lists.iter().filter(|(_, list)| !list.is_empty()) {
             writeln!(f, "    {title} {}", list.join(", "))?;
         }
+        let cpu = usage.cpu_ms.map(|millis| format!("{millis} ms"));
+        let memory = usage.peak_memory_bytes.map(|it| format!("{:.1}M", it as f64 / 1048576.0));
+        let [cpu, memory] = [cpu, memory].map(|figure| figure.unwrap_or("unknown".into()));
         writeln!(
             f,
-            "    cpu {} ms (limit {}%), peak memory {:.1}M of {}, sessions {sessions}",
-            usage.cpu_ms,
+            "    cpu {cpu} (limit {}%), peak memory {memory} of {}, sessions {sessions}",
             limits.cpu,
-            usage.peak_memory_bytes as f64 / f64::from(1 << 20),
             show_size(limits.memory)
         )?;
         let Usage { capsules_in, capsules_out, bytes_in, bytes_out, refused, .. } = usage;

@@ -46,7 +46,7 @@ fn a_protocol_gets_what_both_its_token_and_the_node_allow() {
         // A status has no figures from a keeper that takes more than a second to answer.
         eventually("its usage is measured", || {
             let usage = mesh.protocol(0, "probe").unwrap().usage;
-            usage.cpu_ms > 0 && usage.peak_memory_bytes > 0
+            usage.cpu_ms > Some(0) && usage.peak_memory_bytes > Some(0)
         });
     }
 }
@@ -100,7 +100,9 @@ fn a_protocol_within_its_share_of_cpu_runs_on() {
     mesh.start_all();
     mesh.probe(1, "");
     assert_eq!(mesh.talk(0, "probe", "").ask("spin"), "done");
-    eventually("it passes the burst", || mesh.protocol(0, "probe").unwrap().usage.cpu_ms > 2500);
+    eventually("it passes the burst", || {
+        mesh.protocol(0, "probe").unwrap().usage.cpu_ms > Some(2500)
+    });
     assert_eq!(mesh.protocol(0, "probe").unwrap().last_failure, None);
 }
 

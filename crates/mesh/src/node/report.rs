@@ -63,9 +63,13 @@ pub async fn tree(node: &Node, name: &Name) -> Result<Tree, Error> {
 async fn describe(node: &Node, protocol: &Protocol) -> status::Protocol {
     let Protocol { claims, manifest, capabilities, .. } = protocol;
     let control = protocol.control.borrow().clone();
-    let measured =
-        spawn_blocking(move || control?.usage()).await.ok().flatten().unwrap_or_default();
-    let (cpu_ms, peak_memory_bytes) = (measured.cpu.as_millis() as u64, measured.peak_memory);
+    let measured = match control {
+        Some(control) => spawn_blocking(move || control.usage()).await.ok().flatten(),
+        // It has no cell while it waits to restart.
+        None => Some(Default::default()),
+    };
+    let (cpu_ms, peak_memory_bytes) =
+        measured.map(|usage| (usage.cpu.as_millis() as u64, usage.peak_memory)).unzip();
     let named = |stocks: [u32; 4]| {
         Operation::ALL.map(|counter| counter.name().into()).into_iter().zip(stocks).collect()
     };
