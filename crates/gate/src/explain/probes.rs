@@ -49,11 +49,12 @@ pub fn stem(program: &Path) -> String {
     name.rsplit("-linux-gnu-").next().unwrap_or(name).into()
 }
 
-/// Whether a tool's search for its project has come up to a folder of the system's, which is none.
+/// Whether a tool's search for its project has come up to a folder of the system's or of the
+/// cell's own, which is none.
 fn seeks_a_project(path: &Path) -> bool {
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     match path.parent().and_then(Path::to_str) {
-        Some("/") => PROJECT_FILES.contains(&name),
+        Some("/" | "/skep") => PROJECT_FILES.contains(&name),
         Some("/usr" | "/usr/bin") => name == "pyvenv.cfg",
         _ => false,
     }
