@@ -68,15 +68,20 @@ fn a_test_that_loops_exits_floods_or_fills_memory_fails_alone() {
         @Test void recurses() { recurses(); }
         @Test void z() {}"#,
     );
+    // Only the loop has a short limit, so that a busy machine does not end the others by time.
+    place.write(
+        "tests/grading.toml",
+        "version = 1\n[[test]]\nmatch = 'SumTest.loops'\ntime = '2s'\n",
+    );
     for way in [WARM, COLD, CONTAINED[2]] {
-        grade(&place, way, &["--time", "6s", "--memory", "128M"], GRADE)
+        grade(&place, way, &["--time", "60s", "--memory", "128M"], GRADE)
             .is(
                 1,
                 "SumTest.a=passed SumTest.exits=exit SumTest.fills=memory-limit SumTest.floods=output-limit
                 SumTest.floodsRaw=output-limit SumTest.halts=exit SumTest.loops=time-limit SumTest.recurses=failed
                 SumTest.z=passed",
             )
-            .says("the test reached its time limit of 6s")
+            .says("the test reached its time limit of 2s")
             .says("exited with code 3");
     }
 }
