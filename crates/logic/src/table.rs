@@ -103,7 +103,10 @@ fn records(csv: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
     reader.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(separator);
     let records = reader.from_reader(csv.as_bytes()).into_records();
     let records = records.map(|record| record.expect("text in memory is cut only at ASCII"));
-    records.filter(|record| width(record) > 0)
+    // Excel is told the separator by such a first line. Here the first row tells it.
+    let hint = csv.trim_start_matches('\u{feff}').as_bytes();
+    let has_hint = matches!(hint, [b's', b'e', b'p', b'=', _, b'\r' | b'\n', ..]);
+    records.skip(has_hint.into()).filter(|record| width(record) > 0)
 }
 
 /// The number of cells, without the empty ones that a spreadsheet adds at the end.

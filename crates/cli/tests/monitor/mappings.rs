@@ -54,13 +54,22 @@ fn text_is_cut_by_a_pattern_a_layout_or_its_pairs() {
         (format!("layout = '[{{time}}] {{user...}} {{n}}'\n{EVENT}"), "[5] a \"b 7"),
         (format!("format = 'logfmt'\n{EVENT}"), r#"flag time=5 user="a \"b" n=7 n=8"#),
     ] {
-        let ran = monitor(&mapping, &format!("\u{feff}{line}\r\n\r\n"));
+        let ran = monitor(&mapping, &format!("\u{feff}{line} \t\r\n\r\n"));
         assert_eq!(
             (events(&ran), &*ran.stderr),
             (vec![r#""a \"b", 7 at 1970-01-01T00:00:05Z"#.into()], ""),
             "{mapping}"
         );
     }
+}
+
+#[test]
+fn blanks_at_the_end_of_a_line_lose_no_event() {
+    let layouts = "from = 'rest'\nlayout = ['{n} by {user} done', '{n} by {user}']";
+    let mapping = format!("layout = '{{time}}: {{rest}}'\n{EVENT}{layouts}");
+    let ran = monitor(&mapping, "1: 7 by ann done \n2: 8 by bob\t \n3: 9 by \n");
+    let found = events(&ran).join("; ").replace("1970-01-01T00:00:0", "");
+    assert_eq!(found, r#""ann", 7 at 1Z; "bob", 8 at 2Z; "", 9 at 3Z"#, "{ran:?}");
 }
 
 #[test]

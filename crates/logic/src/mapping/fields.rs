@@ -50,6 +50,14 @@ impl Span {
         Self { start: self.start + start as u32, end: self.start + end as u32, ..self }
     }
 
+    /// With the blanks that end the line, if there are any and they come next.
+    #[inline]
+    pub fn with_blanks(self, line: &[u8]) -> Option<Self> {
+        let rest = line.get(self.end as usize..).filter(|_| !self.is_decoded)?;
+        let are_blanks = !rest.is_empty() && rest.trim_ascii_end().is_empty();
+        are_blanks.then_some(Self { end: line.len() as u32, ..self })
+    }
+
     #[inline]
     pub fn text<'a>(self, line: &'a [u8], decoded: &'a [u8]) -> &'a [u8] {
         &(if self.is_decoded { decoded } else { line })[self.start as usize..self.end as usize]
@@ -60,7 +68,8 @@ impl Fields {
     #[inline]
     pub fn start(&mut self, line: &[u8]) {
         self.spans.fill(None);
-        self.spans[LINE] = Some(Span::in_line(0, line.len()));
+        // Terminals and editors add blanks to the ends of lines, where nobody sees them.
+        self.spans[LINE] = Some(Span::in_line(0, line.trim_ascii_end().len()));
         self.decoded.clear();
     }
 

@@ -83,8 +83,21 @@ impl Splitter {
     #[inline]
     pub fn apply(&mut self, line: &[u8], fields: &mut Fields) -> Option<bool> {
         let whole = fields.spans[self.from]?;
+        // A layout needs the line's last blanks if they stand before a field that is empty.
+        let fits = self.cut(whole, line, fields)
+            || whole.with_blanks(line).is_some_and(|padded| self.cut(padded, line, fields));
+        if fits {
+            self.gives.iter().for_each(|&field| fields.spans[field] = None);
+            self.found.iter().for_each(|&(field, span)| fields.spans[field] = Some(span));
+        }
+        Some(fits)
+    }
+
+    /// Whether any way fits `whole`. Its fields are then in `found`.
+    #[inline]
+    fn cut(&mut self, whole: Span, line: &[u8], fields: &Fields) -> bool {
         let (text, found) = (whole.text(line, &fields.decoded), &mut self.found);
-        let fits = self.ways.iter_mut().any(|way| {
+        self.ways.iter_mut().any(|way| {
             found.clear();
             match way {
                 Way::Layout { start, parts } => {
@@ -97,12 +110,7 @@ impl Splitter {
                     fits
                 }
             }
-        });
-        if fits {
-            self.gives.iter().for_each(|&field| fields.spans[field] = None);
-            found.iter().for_each(|&(field, span)| fields.spans[field] = Some(span));
-        }
-        Some(fits)
+        })
     }
 }
 

@@ -15,6 +15,7 @@ fn a_table_reads_the_same_however_it_is_saved() {
         "note,user,file\n,ann,plan\nlate,bob,\"a,b\"",
         "\u{feff}user;file\r\nann;plan\r\nbob;a,b\r\n;\r\n",
         "ann\tplan\nbob\ta,b",
+        "sep=;\r\nann;plan\r\nbob;a,b",
         "ann,plan,\rbob,\"a,b\",\r",
     ] {
         assert_eq!(may(csv), may("ann,plan\nbob,\"a,b\""), "{csv}");
