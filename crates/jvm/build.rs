@@ -29,6 +29,8 @@ fn main() {
     build(&java.join("kotlin"), shared.chain([inline()]), false);
     build(&java.join("protocol"), [inline()], false);
     build(&java.join("samples"), [], true);
+    // It is embedded as source. This only checks it.
+    build(&java.join("training"), [], false);
     build_tester(java);
     build_shipped(java, inline());
 }

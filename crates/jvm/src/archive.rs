@@ -21,6 +21,7 @@ use crate::spec::{NO_LIBRARIES, Spec};
 
 /// From this JDK on, an archive can hold classes that are linked already.
 const FIRST_WITH_AOT_CACHE: u16 = 25;
+const TRAINING: &str = include_str!("../../../java/training/Training.java");
 
 /// The archive for `spec`, if one has been made.
 pub fn find(spec: &Spec) -> Option<PathBuf> {
@@ -99,9 +100,11 @@ fn train(spec: &Spec, scratch: &Path) -> io::Result<PathBuf> {
             "Stock.kt"
         }
         None => {
-            // The jar is there so that the code which reads one is archived too.
-            java.args([NO_LIBRARIES, "com.sun.tools.javac.Main", "-XDstringConcat=inline", "-cp"]);
-            java.arg(spec.jdk.home.join("lib/jrt-fs.jar")).args(["-encoding", "UTF-8"]);
+            // `java Training.java` would add modules, and the archive would then fit no cell.
+            let launcher = if spec.jdk.version >= 22 { "SourceLauncher" } else { "Main" };
+            fs::write(scratch.join("Training.java"), TRAINING)?;
+            java.arg(NO_LIBRARIES).arg(format!("com.sun.tools.javac.launcher.{launcher}"));
+            java.arg("Training.java").arg(spec.jdk.home.join("lib/jrt-fs.jar"));
             ".java"
         }
     };

@@ -1,6 +1,5 @@
 package skep.compiler;
 
-import com.sun.tools.javac.api.ClientCodeWrapper;
 import com.sun.tools.javac.file.CacheFSInfo;
 import com.sun.tools.javac.file.JavacFileManager;
 import com.sun.tools.javac.util.Context;
@@ -21,7 +20,6 @@ import javax.tools.StandardLocation;
  * javac's own file manager, but for keeping classes in memory. Behind a wrapper, javac would not
  * know it, and would leave out some warnings, such as those about internal classes.
  */
-@ClientCodeWrapper.Trusted
 final class MemoryOutput extends JavacFileManager {
     final List<Reply.ClassFile> classes = new ArrayList<>();
 

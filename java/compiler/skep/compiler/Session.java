@@ -1,5 +1,6 @@
 package skep.compiler;
 
+import com.sun.tools.javac.api.ClientCodeWrapper;
 import com.sun.tools.javac.api.JavacTool;
 import com.sun.tools.javac.code.Symbol.ClassSymbol;
 import com.sun.tools.javac.code.Symbol.PackageSymbol;
@@ -156,9 +157,22 @@ final class Session implements Closeable {
     private boolean begin(List<JavaFileObject> sources) {
         context.put(Log.logKey, (Context.Factory<Log>) WatchedLog::new);
         context.put(JavaCompiler.compilerKey, (Context.Factory<JavaCompiler>) c -> compiler = new OpenCompiler(c));
+        context.put(ClientCodeWrapper.class, new Wrapper());
         if (OrderWatch.IS_NEEDED) OrderWatch.register(context, watch -> order = watch);
         boolean compiled = JavacTool.create().getTask(writer, files, null, options, null, sources, context).call();
         return compiled && compiler.thrown == null;
+    }
+
+    /** Leaves {@link MemoryOutput} unwrapped. The annotation that says so would cost a cold start two proxy classes. */
+    private final class Wrapper extends ClientCodeWrapper {
+        Wrapper() {
+            super(context);
+        }
+
+        @Override
+        protected boolean isTrusted(Object client) {
+            return client == files || super.isTrusted(client);
+        }
     }
 
     private final class WatchedLog extends Log {
