@@ -12,6 +12,8 @@ use crate::harness::{Server, bash, is_on_disk, nats, refusal, says, serve, text,
 use crate::support::Place;
 
 const GOLDEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/serve/golden/v1");
+/// The golden jobs grow older each day, and must not expire.
+const KEEP: [&str; 2] = ["--keep", "10000d"];
 
 /// A copy of the golden files, and what they hold.
 fn golden() -> (Place, Value) {
@@ -23,7 +25,8 @@ fn golden() -> (Place, Value) {
 
 /// A server that takes the token in the golden folder.
 fn start(place: &Place, command: &mut Command) -> Server {
-    let mut server = Server::of(command.env_remove("SKEP_TOKEN").env_remove("SKEP_JUNIT"));
+    command.args(KEEP).env_remove("SKEP_TOKEN").env_remove("SKEP_JUNIT");
+    let mut server = Server::of(command);
     server.client.token = place.read("data/token").trim().into();
     server
 }
@@ -88,7 +91,7 @@ fn finished_jobs_are_whole_and_queued_ones_run_as_they_would_have() {
         assert!(!server.daemon.log().contains("failure"));
         assert!(!is_on_disk(&place, "data", "DELETED-BEFORE"));
     }
-    let server = Server::start(&place, &["--cold", "--config", "tokens.toml"]);
+    let server = Server::start(&place, &["--cold", "--config", "tokens.toml", KEEP[0], KEEP[1]]);
     let course = server.with_token("a-secret-made-for-this-test");
     assert_eq!(course.result(text(&contents["other_token"]))["stdout"], "a\nb\n");
 }
