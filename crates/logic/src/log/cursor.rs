@@ -178,7 +178,8 @@ impl<'a> Cursor<'a> {
 
     #[cold]
     pub fn unexpected(&self, expected: &str) -> Stop {
-        let rest = &self.bytes[self.at..];
+        // One long line may have many mistakes, so each looks only at its start.
+        let rest = &self.bytes[self.at..self.bytes.len().min(self.at + 256)];
         let line = rest.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
         let is_text = str::from_utf8(line).err().is_none_or(|error| error.error_len().is_none());
         Stop::Wrong(match line {

@@ -142,12 +142,14 @@ impl MonPoly {
     /// Skips to the end of the line, or to another time point on it. False if neither has arrived.
     #[cold]
     fn skip(&mut self, buffer: &mut Buffer) -> bool {
-        let (rest, mut is_quoted) = (buffer.rest(), false);
+        let (rest, mut is_quoted, mut is_comment) = (buffer.rest(), false, false);
         let end = (0..rest.len()).find(|&at| {
             let before = rest[..at].last();
             is_quoted ^= rest[at] == b'"' && before != Some(&b'\\');
+            is_comment |= rest[at] == b'#' && !is_quoted;
             match rest[at] {
                 b'\n' | b'\r' => true,
+                _ if is_comment => false,
                 b';' => !is_quoted,
                 b'@' => !is_quoted && matches!(before, Some(b' ' | b'\t' | b')')),
                 _ => false,

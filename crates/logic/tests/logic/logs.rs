@@ -146,3 +146,18 @@ fn patterns_match_a_text_and_not_its_spelling() {
         assert_eq!(!found.unwrap().is_empty(), matches, "{test} on {spelt}");
     }
 }
+
+#[test]
+fn a_comment_after_a_mistake_is_still_a_comment() {
+    let log = b"@1 sned() # @2 send(a,1); @3 z\n@4 send(b,2)";
+    let printed = monitor_in_chunks(SIGNATURE, FORMULA, log, 7).unwrap();
+    assert!(printed.contains("@4 ") && printed.matches("time point").count() == 1, "{printed}");
+}
+
+/// If each mistake cost a look at the whole line, this would take many minutes.
+#[test]
+fn a_long_line_may_have_many_mistakes() {
+    let log = " @,".repeat(200_000);
+    let printed = monitor_in_chunks(SIGNATURE, FORMULA, log.as_bytes(), log.len()).unwrap();
+    assert_eq!(printed.matches("expected a time").count(), 200_000);
+}
